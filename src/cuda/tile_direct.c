@@ -53,8 +53,14 @@ hr_status hri_tile_by_blocks(hri_queue queue, const hri_method *method, const hr
     hri_product p = hri_runs_down(&tile->c) ? hri_product_transposed(tile) : *tile;
     hri_dot_arguments arguments = {
         hri_view_of(p.a), hri_view_of(p.b), hri_output_of(&p), {p.batch, p.m, p.n}, p.k, 1, 0};
-    hri_kernel kernel = {
-        "block.cu", {{"A", p.a.type}, {"B", p.b.type}, {"SUM", method->sum}, {"OUT", p.c.type}}};
+    /* Wider sums would spill from the registers that a shallow block has. */
+    bool shallow = p.k <= HRI_BLOCK_DEPTH && method->sum == HRI_INT32;
+    hri_kernel kernel = {"block.cu",
+                         {{"A", p.a.type},
+                          {"B", p.b.type},
+                          {"SUM", method->sum},
+                          {"OUT", p.c.type},
+                          {"SHALLOW", shallow}}};
     int64_t rows = HRI_BLOCK_ROWS(hri_type_size(method->sum));
     return hri_kernel_launch(queue, &kernel,
                              p.batch * hri_ceil_div(p.m, rows) * hri_ceil_div(p.n, HRI_BLOCK_COLS),

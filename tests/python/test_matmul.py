@@ -319,8 +319,9 @@ def test_progress_bar(capsys):
     ("dtype", "result"),
     [("int32", "int32"), ("int64", "int64"), ("uint32", "float32"), ("bool", "bool")],
 )
-def test_shallow_and_middling_integer_products(backend, dtype, result):
+@pytest.mark.parametrize("k", [13, 16, 17, 37])
+def test_shallow_and_middling_integer_products(backend, dtype, result, k):
     rng = np.random.default_rng(12)
-    a, b = random(rng, (2, 131, 37), dtype), random(rng, (2, 37, 259), dtype)
+    a, b = random(rng, (2, 131, k), dtype), random(rng, (2, k, 259), dtype)
     check(backend, a, b, result)
     check(backend, scattered(rng, a), np.asfortranarray(b), result)

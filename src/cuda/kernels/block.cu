@@ -5,6 +5,9 @@
 // next terms into registers while it multiplies those in shared memory. A warp owns whole rows, so
 // it reads a's values as broadcasts; a lane owns 4 columns, 32 apart, so its stores coalesce.
 // Whatever lies outside the matrices is read as zero.
+//
+// SHALLOW says that k is at most 16. Nothing then hides the one load within a block, so twice as
+// many blocks share a multiprocessor, in the registers that the loop would take.
 #include "cuda/kernels/terms.cuh"
 #include "cuda/kernels/walk.cuh"
 
@@ -73,7 +76,7 @@ HRI_INLINE void store_all(const hri_output &out, element<OUT> *to, int row_count
     }
 }
 
-extern "C" __global__ void __launch_bounds__(HRI_BLOCK, 2)
+extern "C" __global__ void __launch_bounds__(HRI_BLOCK, SHALLOW ? 4 : 2)
     run(const __grid_constant__ hri_dot_arguments p) {
     __shared__ a_panel::storage a_shared;
     __shared__ b_panel::storage b_shared;
@@ -94,7 +97,8 @@ extern "C" __global__ void __launch_bounds__(HRI_BLOCK, 2)
         a.share(a_shared, false);
         b.share(b_shared, true);
         __syncthreads();
-        if (remaining > 0) {
+        const bool is_last = SHALLOW || remaining <= 0;
+        if (!is_last) {
             a.fetch(remaining);
             b.fetch(remaining);
         }
@@ -108,7 +112,7 @@ extern "C" __global__ void __launch_bounds__(HRI_BLOCK, 2)
                         product(a_shared.at[term][row + i], b_shared.at[term][lane * cols + j]);
             }
         }
-        if (remaining <= 0)
+        if (is_last)
             break;
         __syncthreads();
     }
