@@ -23,8 +23,12 @@ typedef struct hrpy_kind {
     bool immutable;
     bool stream_ordered;    /* its device memory is freed in order on a current stream */
     PyObject *mark_written; /* takes a tuple of changed arrays, or is None */
-    const hrpy_dlpack_exchange *exchange; /* these three are for HRPY_TORCH */
-    PyObject *is_grad_enabled, *forward_ad;
+    /* For HRPY_TORCH, looked up once: a small call would spend a tenth of its time finding them. */
+    const hrpy_dlpack_exchange *exchange;
+    PyObject *is_grad_enabled, *is_neg;
+    PyObject *forward_ad;    /* the module's dictionary */
+    PyObject *requires_grad; /* the type's descriptor */
+    descrgetfunc get_requires_grad;
 } hrpy_kind;
 
 /* The kind of `object`'s type; `name` is for the refusal of one that is no array. Never freed. */
@@ -78,8 +82,8 @@ void hrpy_stop_releasing(void);
 // clang-format off
 #define HRPY_NAMES(X) \
     X(_current_level) \
-    X(allocate) X(char) X(current_stream) X(data) X(device_id) X(dtype) X(is_conj) X(is_neg) \
-    X(isnative) X(ptr) X(requires_grad) X(shape) X(strides)
+    X(allocate) X(char) X(current_stream) X(data) X(device_id) X(dtype) X(is_conj) \
+    X(isnative) X(ptr) X(shape) X(strides)
 // clang-format on
 
 /* Interned strings: hrpy_name.s_shape is "shape". */

@@ -46,13 +46,16 @@ static PyObject *new_kind(PyObject *traits) {
     hrpy_kind kind = {0};
     int protocol, immutable, stream_ordered;
     PyObject *exchange = Py_None;
-    if (!PyArg_ParseTuple(traits, "OippO|OOO", &kind.framework, &protocol, &immutable,
+    if (!PyArg_ParseTuple(traits, "OippO|OOOO!O", &kind.framework, &protocol, &immutable,
                           &stream_ordered, &kind.mark_written, &exchange, &kind.is_grad_enabled,
-                          &kind.forward_ad))
+                          &kind.is_neg, &PyDict_Type, &kind.forward_ad, &kind.requires_grad))
         return NULL;
+    if (kind.requires_grad)
+        *(void **)&kind.get_requires_grad =
+            PyType_GetSlot(Py_TYPE(kind.requires_grad), Py_tp_descr_get);
     kind.exchange = find_exchange(exchange);
-    kind.protocol =
-        protocol == HRPY_TORCH && !kind.exchange ? HRPY_ADAPTER : (hrpy_protocol)protocol;
+    bool is_direct = kind.exchange && kind.get_requires_grad;
+    kind.protocol = protocol == HRPY_TORCH && !is_direct ? HRPY_ADAPTER : (hrpy_protocol)protocol;
     kind.immutable = immutable;
     kind.stream_ordered = stream_ordered;
     return Py_BuildValue("(y#O)", (const char *)&kind, (Py_ssize_t)sizeof kind, traits);

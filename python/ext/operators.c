@@ -230,13 +230,22 @@ static PyObject *matmul_result(PyObject *module, PyObject *arguments) {
     return finish(&c, failed ? NULL : shape_and_type(&described));
 }
 
+/* The two usual calls take their arguments as they come, since parsing a tuple is slow. */
+static int check_count(Py_ssize_t count, Py_ssize_t expected) {
+    if (count == expected)
+        return 0;
+    PyErr_Format(PyExc_TypeError, "Expected %zd values, and got %zd.", expected, count);
+    return -1;
+}
+
 /* (a, b, out, dtype name, settings) */
-static PyObject *matmul(PyObject *module, PyObject *arguments) {
+static PyObject *matmul(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
     (void)module;
-    PyObject *a, *b, *out, *settings;
-    const char *dtype;
-    if (!PyArg_ParseTuple(arguments, "OOOzO", &a, &b, &out, &dtype, &settings))
+    const char *dtype = NULL;
+    if (check_count(count, 5) < 0 ||
+        (arguments[3] != Py_None && !PyArg_Parse(arguments[3], "s", &dtype)))
         return NULL;
+    PyObject *a = arguments[0], *b = arguments[1], *out = arguments[2], *settings = arguments[4];
     call c;
     bool failed = start(&c, 2, settings) < 0 || add(&c, a, "a") < 0 || add(&c, b, "b") < 0 ||
                   add_product(&c, out, dtype) < 0 || enter(&c) < 0 ||
@@ -266,7 +275,7 @@ static int add_gradients(call *c, PyObject *out, const hr_gradient_spec *spec) {
     static const char *const names[] = {"out[0] (ix)", "out[1] (iy)", "out[2] (magnitude)"};
     int64_t shape[HR_MAX_RANK];
     hr_array described = {.shape = shape};
-    if (hrpy_check(hr_rgb_gradient_result(&c->public[0], spec, &described)) < 0)
+    if (out == Py_None && hrpy_check(hr_rgb_gradient_result(&c->public[0], spec, &described)) < 0)
         return -1;
     for (int i = 0; i < 3; i++) {
         PyObject *given = out == Py_None ? Py_None : PyTuple_GetItem(out, i);
@@ -287,11 +296,13 @@ static PyObject *gradients(const call *c) {
 }
 
 static int read_spec(PyObject *tuple, void *destination) {
-    int kernel = 0, combine = 0, border = 0, axis = 0;
-    int parsed = PyArg_ParseTuple(tuple, "iiii", &kernel, &combine, &border, &axis);
+    int64_t x[HR_MAX_RANK];
+    int count = hrpy_read_tuple(tuple, x);
+    if (count < 0 || check_count(count, 4) < 0)
+        return 0;
     *(hr_gradient_spec *)destination =
-        (hr_gradient_spec){(hr_stencil)kernel, (hr_combine)combine, (hr_border)border, axis};
-    return parsed;
+        (hr_gradient_spec){(hr_stencil)x[0], (hr_combine)x[1], (hr_border)x[2], (int32_t)x[3]};
+    return 1;
 }
 
 /* (images, spec) -> (shape, dtype name) */
@@ -330,18 +341,18 @@ static PyObject *rgb_gradient_backward(PyObject *module, PyObject *arguments) {
 }
 
 /* (images, out, spec, settings) */
-static PyObject *rgb_gradient(PyObject *module, PyObject *arguments) {
+static PyObject *rgb_gradient(PyObject *module, PyObject *const *arguments, Py_ssize_t count) {
     (void)module;
-    PyObject *images, *out, *settings;
     hr_gradient_spec spec;
-    if (!PyArg_ParseTuple(arguments, "OOO&O", &images, &out, read_spec, &spec, &settings))
+    if (check_count(count, 4) < 0 || !read_spec(arguments[2], &spec))
         return NULL;
+    PyObject *images = arguments[0], *out = arguments[1], *settings = arguments[3];
     call c;
     bool failed = start(&c, 1, settings) < 0 || add(&c, images, "images") < 0 ||
                   add_gradients(&c, out, &spec) < 0 || enter(&c) < 0 ||
                   leave(&c, hr_rgb_gradient(&c.public[0], &c.public[1], &c.public[2], &c.public[3],
                                             &spec, &c.options)) < 0;
-    return finish(&c, failed ? NULL : gradients(&c));
+    return finish(&c, failed ? NULL : out == Py_None ? gradients(&c) : Py_NewRef(out));
 }
 
 static PyObject *release_workspace(PyObject *module, PyObject *unused) {
@@ -353,9 +364,9 @@ static PyObject *release_workspace(PyObject *module, PyObject *unused) {
 }
 
 PyMethodDef hrpy_operator_methods[] = {
-    {"matmul", matmul, METH_VARARGS, NULL},
+    {"matmul", (PyCFunction)(void (*)(void))matmul, METH_FASTCALL, NULL},
     {"gemm", gemm, METH_VARARGS, NULL},
-    {"rgb_gradient", rgb_gradient, METH_VARARGS, NULL},
+    {"rgb_gradient", (PyCFunction)(void (*)(void))rgb_gradient, METH_FASTCALL, NULL},
     {"rgb_gradient_backward", rgb_gradient_backward, METH_VARARGS, NULL},
     {"matmul_result", matmul_result, METH_VARARGS, NULL},
     {"gradient_result", gradient_result, METH_VARARGS, NULL},

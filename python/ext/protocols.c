@@ -70,10 +70,6 @@ static bool is_false(PyObject *value) {
     return value == Py_False;
 }
 
-static bool call_is_false(PyObject *object, PyObject *method) {
-    return is_false(PyObject_CallMethodObjArgs(object, method, NULL));
-}
-
 /* Takes the reference. */
 static bool read_integer(PyObject *value, int64_t *integer) {
     *integer = value ? PyLong_AsLongLong(value) : -1;
@@ -86,19 +82,19 @@ static bool read_integer(PyObject *value, int64_t *integer) {
 bool hrpy_read_torch(hrpy_array *array, hrpy_raw *raw) {
     const hrpy_kind *kind = array->kind;
     PyObject *tensor = array->object;
-    int64_t dual_level;
-    if (!is_false(PyObject_GetAttr(tensor, hrpy_name.s_requires_grad)) &&
+    if (!is_false(kind->get_requires_grad(kind->requires_grad, tensor, NULL)) &&
         (PyErr_Occurred() || !is_false(PyObject_CallNoArgs(kind->is_grad_enabled))))
         return false;
-    if (!read_integer(PyObject_GetAttr(kind->forward_ad, hrpy_name.s__current_level),
-                      &dual_level) ||
-        dual_level >= 0 || !call_is_false(tensor, hrpy_name.s_is_neg) ||
+    PyObject *dual_level = PyDict_GetItemWithError(kind->forward_ad, hrpy_name.s__current_level);
+    if (!dual_level || PyLong_AsLong(dual_level) >= 0 || PyErr_Occurred() ||
+        !is_false(PyObject_CallFunctionObjArgs(kind->is_neg, tensor, NULL)) ||
         kind->exchange->borrow(tensor, &raw->array) != 0)
         return false;
     hr_array *borrowed = &raw->array;
     hri_type type;
     if (!hri_type_from_dtype(borrowed->dtype, &type) ||
-        (borrowed->dtype.code == HR_COMPLEX && !call_is_false(tensor, hrpy_name.s_is_conj)))
+        (borrowed->dtype.code == HR_COMPLEX &&
+         !is_false(PyObject_CallMethodObjArgs(tensor, hrpy_name.s_is_conj, NULL))))
         return false;
     /* A view of freed storage has its offset for an address. */
     if ((uintptr_t)borrowed->data <= UINT32_MAX)

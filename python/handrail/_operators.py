@@ -115,8 +115,11 @@ def rgb_gradient(
         out: Three (N, H, W) or (H, W) arrays to write to.
         device: Where to compute, as for `matmul`.
     """
-    if out is not None and not (isinstance(out, _SEQUENCES) and len(out) == 3):
-        raise ArgumentError("out must be a tuple of three arrays: (ix, iy, magnitude).")
+    if out is not None:
+        if type(out) is not tuple:
+            out = tuple(out) if isinstance(out, _SEQUENCES) else ()
+        if len(out) != 3:
+            raise ArgumentError("out must be a tuple of three arrays: (ix, iy, magnitude).")
     usual = kernel is _SOBEL and combine is _MAX and border is _REPLICATE
     spec = (
         _USUAL_SPEC
@@ -129,12 +132,8 @@ def rgb_gradient(
         if traced:
             refuse_recorded("out", *(out or ()))
         try:
-            return _native.rgb_gradient(
-                images,
-                None if out is None else tuple(out),
-                spec,
-                None if device is _AUTO else settings(device),
-            )
+            chosen = None if device is _AUTO else settings(device)
+            return _native.rgb_gradient(images, out, spec, chosen)
         except ArgumentError:
             delegate = delegate_for(images)
             if delegate is None:

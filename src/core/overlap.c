@@ -3,7 +3,7 @@
 #define SEARCH_STEPS 100000
 
 bool hri_overlaps_itself(const hri_tensor *tensor) {
-    if (hri_tensor_count(tensor) == 0)
+    if (hri_tensor_is_dense(tensor) || hri_tensor_count(tensor) == 0)
         return false;
     /* Each axis must step over all that the axes with smaller strides reach. */
     for (int axis = 0; axis < tensor->rank; axis++) {

@@ -60,14 +60,18 @@ hr_status hr_rgb_gradient_result(const hr_array *images, const hr_gradient_spec 
 }
 
 /* `tensor` as (N, H, W), or as (N, H, W, C) if `channels` is one of its axes. */
-static hri_tensor batched(const hri_tensor *tensor, int channels) {
-    hri_tensor out = {tensor->data, tensor->type, tensor->gpu, channels < 0 ? 3 : 4, {1}, {0}};
+static void batch(const hri_tensor *tensor, int channels, hri_tensor *out) {
+    out->data = tensor->data;
+    out->type = tensor->type;
+    out->gpu = tensor->gpu;
+    out->rank = channels < 0 ? 3 : 4;
+    out->shape[0] = 1;
+    out->strides[0] = 0;
     for (int axis = tensor->rank - 1, next = 2; axis >= 0; axis--) {
         int to = axis == channels ? 3 : next--;
-        out.shape[to] = tensor->shape[axis];
-        out.strides[to] = tensor->strides[axis];
+        out->shape[to] = tensor->shape[axis];
+        out->strides[to] = tensor->strides[axis];
     }
-    return out;
 }
 
 static hr_status run(hri_operands *operands, const hr_gradient_spec *spec,
@@ -75,14 +79,15 @@ static hr_status run(hri_operands *operands, const hr_gradient_spec *spec,
     HRI_TRY(hri_operands_place(operands, options, &target));
     const hri_tensor *t = operands->tensors;
     int channels = channel_axis(&t[0], spec);
-    hri_gradient gradient = {.images = batched(&t[0], channels),
-                             .out = {batched(&t[1], -1), batched(&t[2], -1), batched(&t[3], -1)},
-                             .stencil = spec->kernel,
-                             .combine = spec->combine,
-                             .border = spec->border,
-                             .backward = operands->inputs > 1};
-    if (gradient.backward)
-        gradient.d_images = batched(&t[4], channels);
+    hri_gradient gradient; /* An initialiser would clear kilobytes of unused axes on every call. */
+    gradient.stencil = spec->kernel;
+    gradient.combine = spec->combine;
+    gradient.border = spec->border;
+    gradient.backward = operands->inputs > 1;
+    batch(&t[0], channels, &gradient.images);
+    for (int i = 0; i < HRI_GRADIENT_OUTPUTS; i++)
+        batch(&t[1 + i], -1, &gradient.out[i]);
+    batch(&t[gradient.backward ? 4 : 0], channels, &gradient.d_images);
     /* Under HR_PLACE_AUTO host images stay on the CPU, which reads them faster than the bus does.
      */
     HRI_TRY(target.gpu == HRI_HOST ? hri_cpu_gradient(&gradient, job)

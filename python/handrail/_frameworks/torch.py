@@ -29,17 +29,18 @@ class PyTorch(Framework):
         self._torch: Any = sys.modules["torch"]
         # A subclass that intercepts operators, such as a fake tensor, need not hold its own data.
         self._wrapper = tensor_type.__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__
-        self._exchange = getattr(tensor_type, "__dlpack_c_exchange_api__", None)
+        self._type = tensor_type
         # Makes a backward pass that saved the old values fail, rather than use the new ones.
         self.mark_written = _version_bumper(self._torch)
 
     def traits(self) -> tuple[Any, ...]:
-        exchange = None if self._wrapper else self._exchange
         return (
             *super().traits(),
-            exchange,
+            None if self._wrapper else getattr(self._type, "__dlpack_c_exchange_api__", None),
             self._torch.is_grad_enabled,
-            self._torch.autograd.forward_ad,
+            self._type.is_neg,
+            vars(self._torch.autograd.forward_ad),
+            self._type.requires_grad,
         )
 
     def adapt(
