@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import torch
 
 import handrail as hr
-from common import Table, copy_ms, cuda_library, gpu_ms, require
+from common import Table, copy_ms, cuda_library, gpu_ms, race, require
 
 BATCH = (32, 1080, 1920)
+SMALL = [(256, 32, 32), (1, 224, 224)]
 
 
 class Pair(ctypes.Structure):
@@ -29,12 +30,12 @@ class StreamContext(ctypes.Structure):
 
 
 def npp(images: torch.Tensor, out: Sequence[torch.Tensor]) -> Callable[[], None]:
-    """NPP's colour Sobel, on the batch as one tall image."""
+    """NPP's colour Sobel on the current stream, with the batch as one tall image."""
     cuda_library("nppc")
     function = cuda_library("nppif").nppiGradientVectorSobelBorder_32f_C3C1R_Ctx
     gpu = torch.cuda.get_device_properties(0)
     context = StreamContext(
-        None,
+        torch.cuda.current_stream().cuda_stream,
         0,
         gpu.multi_processor_count,
         gpu.max_threads_per_multi_processor,
@@ -50,6 +51,12 @@ def npp(images: torch.Tensor, out: Sequence[torch.Tensor]) -> Callable[[], None]
     source = ctypes.c_void_p(images.data_ptr()), 12 * width, size, Pair(0, 0)
     arguments = *source, *planes, None, 0, size, mask_3x3, norm_l2, replicate, context
     return lambda: require(function(*arguments) == 0, "NPP failed")
+
+
+def compare_with_npp(ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor]) -> None:
+    """Leaves out the rows where the tall image has no border."""
+    same = torch.allclose(theirs[2][:, 1:-1], ours[2][:, 1:-1], rtol=1e-3, atol=1e-2)
+    require(same, "NPP's magnitude differs")
 
 
 def in_pytorch(images: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, ...]:
@@ -75,7 +82,12 @@ def measure(
     if planar:
         images = images.permute(0, 3, 1, 2).contiguous().permute(0, 2, 3, 1)
     out = hr.rgb_gradient(images)
-    ours = gpu_ms(lambda: hr.rgb_gradient(images, out=out))
+    theirs = [torch.empty_like(plane) for plane in out]
+    works = {"handrail": lambda: hr.rgb_gradient(images, out=out)}
+    if dtype == torch.float32 and not planar:
+        works["NPP"] = npp(images, theirs)
+    peers = dict(zip(works, race(gpu_ms, works.values(), rounds=9, repeats=3), strict=True))
+    ours = peers.pop("handrail")
 
     result = out[0].dtype
     for got, expected in zip(out, in_pytorch(images, result), strict=True):
@@ -85,22 +97,36 @@ def measure(
         )
     torch.compiler.reset()
     compiled = torch.compile(in_pytorch, dynamic=False, fullgraph=True)
-    peers = {
+    peers |= {
         "PyTorch": gpu_ms(lambda: in_pytorch(images, result), repeats=3),
         "torch.compile": gpu_ms(lambda: compiled(images, result)),
     }
-    if dtype == torch.float32 and not planar:
-        theirs = [torch.empty_like(plane) for plane in out]
-        peers["NPP"] = gpu_ms(npp(images, theirs))
-        # The tall image has no borders between its parts.
-        require(
-            torch.allclose(theirs[2][:, 1:-1], out[2][:, 1:-1], rtol=1e-3, atol=1e-2),
-            "NPP's magnitude differs",
-        )
+    if "NPP" in peers:
+        compare_with_npp(out, theirs)
 
     case = f"{str(dtype).removeprefix('torch.')}, {' x '.join(map(str, shape))}"
     case += ", NCHW view" if planar else ""
     table.row(case, ours, peers, copy_ms(images.nbytes + 3 * out[0].nbytes))
+
+
+def measure_in_a_graph(table: Table, shape: tuple[int, ...], calls: int = 50) -> None:
+    """A replayed graph spends no host time on a call, so this is the kernels' time alone."""
+    images = 255 * torch.rand((*shape, 3), device="cuda")
+    out, theirs = ([torch.empty(shape, device="cuda") for _ in range(3)] for _ in range(2))
+    source = images.flatten().clone()
+    copy, stream = torch.empty_like(source), torch.cuda.Stream()
+    with torch.cuda.stream(stream):
+        peer = npp(images, theirs)
+    graphs = []
+    for work in (lambda: hr.rgb_gradient(images, out=out), peer, lambda: copy.copy_(source)):
+        graphs.append(torch.cuda.CUDAGraph())
+        with torch.cuda.graph(graphs[-1], stream=stream):
+            for _ in range(calls):
+                work()
+    times = race(gpu_ms, [graph.replay for graph in graphs], rounds=5, repeats=3)
+    compare_with_npp(out, theirs)
+    ours, peer_ms, floor = (ms / calls for ms in times)
+    table.row(f"float32, {' x '.join(map(str, shape))}, in a graph", ours, {"NPP": peer_ms}, floor)
 
 
 def measure_backward(table: Table, dtype: torch.dtype) -> None:
@@ -133,8 +159,10 @@ def main() -> None:
     for dtype in (torch.float32, torch.float16, torch.bfloat16, torch.uint8):
         measure(table, dtype)
     measure(table, torch.float32, planar=True)
-    for shape in [(32, 1079, 1919), (256, 32, 32), (1, 224, 224)]:
+    for shape in [(32, 1079, 1919), *SMALL]:
         measure(table, torch.float32, shape=shape)
+    for shape in SMALL:
+        measure_in_a_graph(table, shape)
     for dtype in (torch.float32, torch.float16):
         measure_backward(table, dtype)
 
