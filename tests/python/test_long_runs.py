@@ -45,8 +45,8 @@ def device_use():
     return [] if "PYTEST_XDIST_WORKER" in os.environ else [total.value - free.value]
 
 
-def assert_flat(call, *arguments, calls, on_gpu=False):
-    """A leak grows in both halves of the run, and a cache that fills up in only one."""
+def growth(call, *arguments, calls, on_gpu=False):
+    """What each half of a run adds: on the host, with the heap first, and on the GPU."""
     watched = [call, *arguments, *map(type, arguments), hr.ArgumentError]
     if sys.version_info < (3, 12):  # Later, these are immortal and their counts mean nothing.
         watched += [None, True, False]
@@ -64,7 +64,13 @@ def assert_flat(call, *arguments, calls, on_gpu=False):
         return np.array(host), np.array(used)
 
     readings = [after(count) for count in (calls // 10, calls // 2, calls // 2)]
-    host, used = (np.diff(column, axis=0).min(0) for column in zip(*readings, strict=True))
+    return [np.diff(column, axis=0) for column in zip(*readings, strict=True)]
+
+
+def assert_flat(call, *arguments, calls, on_gpu=False, others_heap=0):
+    """A leak grows in both halves of the run, and a cache that fills up in only one."""
+    host, used = (halves.min(0) for halves in growth(call, *arguments, calls=calls, on_gpu=on_gpu))
+    host[0] -= others_heap
     assert (host < calls / 8).all(), host
     assert (used <= 0).all(), used
 
@@ -155,12 +161,16 @@ def test_each_framework(backend):
     x = backend.put(ones(2, 2))
     on_gpu = backend.device == "cuda" or hr.view(x).device != "cpu"
     options = {"device": backend.device, "memory_limit": LIMIT}
-    assert_flat(
-        lambda x: hr.matmul(x, x, **options),
-        x,
-        calls=2000 if driver.REAL or not on_gpu else 400,
-        on_gpu=on_gpu,
-    )
+    run = {"calls": 2000 if driver.REAL or not on_gpu else 400, "on_gpu": on_gpu}
+    others_heap = 0
+    if on_gpu and type(x).__module__.startswith("jax"):
+        # With no result of JAX's, nothing grows.
+        assert_flat(lambda x, out: hr.matmul(x, x, out, **options), x, ones(2, 2), **run)
+        # On a GPU, JAX 0.11 keeps 96 bytes for each array that it computes or imports.
+        from_dlpack = sys.modules["jax"].dlpack.from_dlpack
+        host, _ = growth(lambda x: (x @ x, from_dlpack(x)), x, **run)
+        others_heap = max(host[:, 0].max(), 0)
+    assert_flat(lambda x: hr.matmul(x, x, **options), x, **run, others_heap=others_heap)
 
 
 def test_a_leak_would_be_seen():
