@@ -1,7 +1,7 @@
 #include "core/strided.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
+#ifdef __x86_64__
+#include <immintrin.h>
 #endif
 
 #include "core/threads.h"
@@ -32,25 +32,48 @@ static void copy_row(char *dst, int64_t dst_step, const char *src, int64_t src_s
         copy_elements(dst, dst_step, src, src_step, count, 16);
 }
 
+#ifdef __x86_64__
 /* A memcpy that does not read the destination first. It also prefetches into `next`, the following
  * row, since the hardware's prefetcher starts afresh on every page. */
-static void stream_row(char *dst, const char *src, int64_t bytes, const char *next) {
-    int64_t at = 0;
-#ifdef __SSE2__
-    at = (int64_t)(-(uintptr_t)dst % LINE_BYTES);
+HRI_INLINE void stream_lines(char *dst, const char *src, int64_t bytes, const char *next,
+                             void stream_line(char *dst, const char *src)) {
+    int64_t at = (int64_t)(-(uintptr_t)dst % LINE_BYTES);
     memcpy(dst, src, (size_t)at);
     for (; at + LINE_BYTES <= bytes; at += LINE_BYTES) {
         int64_t ahead = at + PREFETCH_BYTES;
         _mm_prefetch(ahead < bytes ? src + ahead : next + (ahead - bytes), _MM_HINT_T1);
-        for (int64_t part = at; part < at + LINE_BYTES; part += sizeof(__m128i))
-            _mm_stream_si128((__m128i *)(dst + part),
-                             _mm_loadu_si128((const __m128i *)(src + part)));
+        stream_line(dst + at, src + at);
     }
-#else
-    (void)next;
-#endif
     memcpy(dst + at, src + at, (size_t)(bytes - at));
 }
+
+static void stream_line_sse2(char *dst, const char *src) {
+    for (size_t at = 0; at < LINE_BYTES; at += sizeof(__m128i))
+        _mm_stream_si128((__m128i *)(dst + at), _mm_loadu_si128((const __m128i *)(src + at)));
+}
+
+#define AVX512 __attribute__((target("avx512f")))
+
+AVX512 static void stream_line_avx512(char *dst, const char *src) {
+    _mm512_stream_si512((__m512i *)dst, _mm512_loadu_si512(src));
+}
+
+AVX512 static void stream_row_avx512(char *dst, const char *src, int64_t bytes, const char *next) {
+    stream_lines(dst, src, bytes, next, stream_line_avx512);
+}
+
+static void stream_row(char *dst, const char *src, int64_t bytes, const char *next) {
+    if (__builtin_cpu_supports("avx512f"))
+        stream_row_avx512(dst, src, bytes, next);
+    else
+        stream_lines(dst, src, bytes, next, stream_line_sse2);
+}
+#else
+static void stream_row(char *dst, const char *src, int64_t bytes, const char *next) {
+    (void)next;
+    memcpy(dst, src, (size_t)bytes);
+}
+#endif
 
 static char *address_of(const hri_tensor *tensor, int64_t position) {
     int64_t offset = 0;
@@ -77,7 +100,7 @@ void hri_copy_span(const hri_tensor *dst, const hri_tensor *src, int64_t first, 
         from = next;
         at += run;
     }
-#ifdef __SSE2__
+#ifdef __x86_64__
     _mm_sfence();
 #endif
 }

@@ -1,15 +1,18 @@
 #include "core/threads.h"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "core/portable.h"
 
 /* Waking a thread can take as long as a small job, so one that runs out of work lingers this long.
  */
 #define LINGER_NANOSECONDS 200000
+#define LOCK_TRIES 2000
 
 /* A call of hri_parallel_for. It is listed while it has seats for more workers. */
 typedef struct job {
@@ -29,16 +32,17 @@ static struct {
     job *_Atomic jobs;
     int started;
     int wanted; /* the seats of all unfinished jobs */
-} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0};
+    atomic_int awake;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER};
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static int thread_count;
+static int thread_count, machine_cpus;
 
 static void forget_threads(void) {
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.posted, NULL);
     pool.jobs = NULL;
-    pool.started = pool.wanted = 0;
+    pool.started = pool.wanted = pool.awake = 0;
 }
 
 static void initialise(void) {
@@ -48,12 +52,31 @@ static void initialise(void) {
     if (count < 1)
         count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
     thread_count = (int)hri_min(count, HRI_MAX_THREADS);
+    machine_cpus = (int)hri_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
 int hri_thread_count(void) {
     pthread_once(&once, initialise);
     return thread_count;
+}
+
+/* Of all processes, or 0. The file reads "0.52 0.58 0.59 3/467 12345", for 3 of them. */
+static long runnable_threads(void) {
+    char text[128] = "";
+    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return 0;
+    char *slash = read(file, text, sizeof text - 1) > 0 ? strchr(text, '/') : NULL;
+    close(file);
+    char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
+    return space ? strtol(space, NULL, 10) : 0;
+}
+
+int hri_idle_cpus(void) {
+    pthread_once(&once, initialise);
+    int ours = pool.awake;
+    return (int)hri_max(machine_cpus - hri_max(runnable_threads() - ours, 0), 0);
 }
 
 bool hri_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
@@ -87,22 +110,41 @@ static int64_t nanoseconds(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Returns, after a short time at most, when `work` has no other thread; or if NULL, when a job
- * waits. */
-static void linger(const job *work) {
-    for (int64_t until = nanoseconds() + LINGER_NANOSECONDS;
-         (work ? work->running > 0 : !pool.jobs) && nanoseconds() < until;)
-        sched_yield();
+static void relax(void) {
+#ifdef __x86_64__
+    __builtin_ia32_pause();
+#endif
+}
+
+/* The lock is held for moments, and all the workers want it at once. */
+static void lock_pool(void) {
+    for (int tries = 0; tries < LOCK_TRIES; tries++, relax())
+        if (pthread_mutex_trylock(&pool.lock) == 0)
+            return;
+    pthread_mutex_lock(&pool.lock);
+}
+
+/* Returns with the lock, when a job has a seat. */
+static void await_job(void) {
+    for (int64_t until = nanoseconds() + LINGER_NANOSECONDS; nanoseconds() < until; sched_yield()) {
+        if (!pool.jobs)
+            continue;
+        lock_pool();
+        if (pool.jobs)
+            return;
+        pthread_mutex_unlock(&pool.lock);
+    }
+    lock_pool();
+    pool.awake--;
+    while (!pool.jobs)
+        pthread_cond_wait(&pool.posted, &pool.lock);
+    pool.awake++;
 }
 
 static void *serve(void *unused) {
-    pthread_mutex_lock(&pool.lock);
+    pool.awake++;
     for (;;) {
-        pthread_mutex_unlock(&pool.lock);
-        linger(NULL);
-        pthread_mutex_lock(&pool.lock);
-        while (!pool.jobs)
-            pthread_cond_wait(&pool.posted, &pool.lock);
+        await_job();
         job *work = pool.jobs;
         int worker = ++work->seated;
         work->running++;
@@ -110,9 +152,10 @@ static void *serve(void *unused) {
             unlist(work);
         pthread_mutex_unlock(&pool.lock);
         drain(work, worker);
-        pthread_mutex_lock(&pool.lock);
+        lock_pool();
         if (--work->running == 0)
             pthread_cond_signal(&work->finished);
+        pthread_mutex_unlock(&pool.lock);
     }
     return unused;
 }
@@ -125,7 +168,7 @@ void hri_parallel_for(int64_t count, int workers, hri_task task, void *context) 
         return;
     }
     pthread_cond_init(&work.finished, NULL);
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     pool.wanted += seats;
     pthread_t thread;
     while (pool.started < hri_min(pool.wanted, thread_count) &&
@@ -139,9 +182,11 @@ void hri_parallel_for(int64_t count, int workers, hri_task task, void *context) 
     pthread_cond_broadcast(&pool.posted);
 
     drain(&work, 0);
-    linger(&work);
+    /* The caller does not yield: on a shared CPU that would cost it a time slice. */
+    for (int64_t until = nanoseconds() + LINGER_NANOSECONDS; work.running && nanoseconds() < until;)
+        relax();
 
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     unlist(&work);
     while (work.running)
         pthread_cond_wait(&work.finished, &pool.lock);

@@ -11,6 +11,9 @@
 /* HANDRAIL_NUM_THREADS, or else the CPUs that this process may run on. */
 HRI_EXPORT int hri_thread_count(void);
 
+/* How many of the machine's CPUs run nothing but our workers just now. If that is unknown, all. */
+int hri_idle_cpus(void);
+
 typedef void (*hri_task)(void *context, int64_t index, int worker);
 
 /* Runs task for each index in [0, count), handed out in order, and returns when all have ended.

@@ -21,11 +21,10 @@ static void destroy_stage(const hri_stage *stage) {
 }
 
 static void destroy(hri_link *link) {
-    for (int i = 0; i < HRI_LINK_WORKERS; i++) {
-        destroy_stage(&link->workers[i].up[0]);
-        destroy_stage(&link->workers[i].up[1]);
-        destroy_stage(&link->workers[i].down);
-    }
+    for (int i = 0; i < HRI_LINK_UP_STAGES; i++)
+        destroy_stage(&link->up_stages[i]);
+    for (int i = 0; i < HRI_LINK_DOWN_STAGES; i++)
+        destroy_stage(&link->down_stages[i]);
     for (int i = 0; i < STREAMS; i++)
         if (stream_at(link, i))
             hri_cu.cuStreamDestroy(stream_at(link, i));

@@ -1,7 +1,7 @@
 /* Moves strided host data to and from a GPU at the speed of the bus.
  *
  * Pinned rows go by DMA as they are. Anything else is copied by several threads through small
- * pinned buffers, which is about seven times quicker than giving the driver pageable memory. */
+ * pinned buffers, which is several times quicker than giving the driver pageable memory. */
 #ifndef HRI_CUDA_LINK_H
 #define HRI_CUDA_LINK_H
 
@@ -9,7 +9,8 @@
 #include "cuda/idle.h"
 
 #define HRI_LINK_LANES 2
-#define HRI_LINK_WORKERS 12
+#define HRI_LINK_UP_STAGES 3
+#define HRI_LINK_DOWN_STAGES 4
 
 typedef struct hri_stage {
     char *buffer;
@@ -22,10 +23,8 @@ typedef struct hri_link {
     hri_idle idle;
     const hri_gpu *gpu;
     void *up, *down, *lanes[HRI_LINK_LANES];
-    struct {
-        hri_stage up[2], down;
-        int turn;
-    } workers[HRI_LINK_WORKERS];
+    hri_stage up_stages[HRI_LINK_UP_STAGES], down_stages[HRI_LINK_DOWN_STAGES];
+    int turn; /* the next of up_stages */
 } hri_link;
 
 hr_status hri_link_acquire(const hri_gpu *gpu, hri_link **link);

@@ -6,6 +6,12 @@
 /* Some cuBLAS kernels put the batch on a grid's z axis. */
 #define MAX_BATCH 65535
 #define MEBIBYTES(count) ((int64_t)(count) << 20)
+/* Moving no more than this, a product gains less from overlap than tiles and a thread cost. */
+#define SMALL_BYTES MEBIBYTES(64)
+/* With fewer multiply-adds for each byte that moves, the bus limits a product, and not the GPU. */
+#define BUS_TERMS_PER_BYTE 512
+#define BANDS 16
+#define LEAST_BAND 512
 
 hri_tensor hri_operand(const hri_product *p, int operand) {
     return operand == HRI_A   ? hri_matrix_tensor(p->a, p->batch, p->m, p->k)
@@ -87,7 +93,31 @@ static bool halve(hri_extent *tile) {
 static bool too_coarse(const hri_plan *plan, int64_t whole) {
     int64_t moved = moved_bytes(plan);
     bool wide = hri_max(plan->tile.m, plan->tile.n) > 2048 || plan->tile.batch > 1;
-    return moved > MEBIBYTES(8) && (moved > whole / 5 || moved > MEBIBYTES(wide ? 128 : 1024));
+    return whole > SMALL_BYTES && (moved > whole / 5 || moved > MEBIBYTES(wide ? 128 : 1024));
+}
+
+/* Where the bus is the limit, one operand goes up whole and the other follows in bands. Their rows
+ * are long, which copies quickest, and little is left to do after the last upload. `plan` has one
+ * tile so far, and keeps it if bands do not suit. */
+static bool cut_into_bands(const hri_product *p, int64_t budget, hri_plan *plan) {
+    int64_t whole = moved_bytes(plan);
+    double terms = (double)p->m * (double)p->n * (double)p->k;
+    if (p->batch > 1 || plan->tiles.k > 1 || whole <= SMALL_BYTES ||
+        terms >= BUS_TERMS_PER_BYTE * (double)whole)
+        return false;
+    hri_plan bands = *plan;
+    bool by_rows = p->m == p->n ? !hri_runs_down(&p->c) : p->m > p->n;
+    int64_t *edge = by_rows ? &bands.tile.m : &bands.tile.n;
+    if (*edge < INT64_C(4) * LEAST_BAND)
+        return false;
+    *edge = hri_max(hri_round_up(*edge / BANDS, 128), LEAST_BAND);
+    measure(p, &bands);
+    int64_t band_bytes = moved_bytes(&bands) - bands.slot_bytes[by_rows ? HRI_B : HRI_A];
+    if (bands.bytes > budget || moved_bytes(&bands) > MEBIBYTES(1024) ||
+        band_bytes > MEBIBYTES(128))
+        return false;
+    *plan = bands;
+    return true;
 }
 
 static void add_slots(hri_plan *plan, int operand, int64_t wanted, int64_t budget) {
@@ -126,8 +156,9 @@ bool hri_plan_product(const hri_product *p, const hri_method *method, int64_t bu
                                 hri_ceil_div(k, hri_ceil_div(k, method->max_k))}};
     measure(p, plan);
     int64_t whole = moved_bytes(plan);
-    while ((plan->bytes > budget || too_coarse(plan, whole)) && halve(&plan->tile))
-        measure(p, plan);
+    if (!cut_into_bands(p, budget, plan))
+        while ((plan->bytes > budget || too_coarse(plan, whole)) && halve(&plan->tile))
+            measure(p, plan);
     if (plan->bytes > budget)
         return false;
     if (whole > 0)

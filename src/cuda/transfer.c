@@ -4,8 +4,15 @@
 #include "core/strided.h"
 #include "core/threads.h"
 
-#define STAGE_BYTES (INT64_C(1) << 20)
-#define LEAST_PIECE_BYTES (INT64_C(256) << 10)
+/* A piece is what one buffer holds. Nothing hides a download's first DMA, so its pieces are
+ * smaller. */
+#define UP_PIECE_BYTES (INT64_C(4) << 20)
+#define DOWN_PIECE_BYTES (INT64_C(2) << 20)
+#define TASK_BYTES (INT64_C(32) << 10)
+/* More threads than this find no more memory bandwidth. */
+#define MAX_WORKERS 12
+/* Up to this size, the driver's own staging is as quick. */
+#define SMALL_BYTES (INT64_C(256) << 10)
 /* DMA of shorter rows is slower than gathering them. */
 #define LEAST_DMA_ROW_BYTES 512
 
@@ -14,7 +21,7 @@ typedef struct transfer {
     bool up;
     hri_tensor device, host;
     int64_t size, count, per_piece;
-    hri_outcome outcome;
+    int workers;
 } transfer;
 
 static bool is_pinned(const hri_tensor *host) {
@@ -29,7 +36,7 @@ static bool suits_driver(const transfer *t) {
     if (host->rank > 2 || host->strides[host->rank - 1] != 1)
         return false;
     if (host->rank == 1)
-        return t->count * t->size <= LEAST_PIECE_BYTES || is_pinned(host);
+        return t->count * t->size <= SMALL_BYTES || is_pinned(host);
     return host->shape[1] * t->size >= LEAST_DMA_ROW_BYTES && host->strides[0] >= host->shape[1] &&
            host->strides[0] * t->size < INT32_MAX && is_pinned(host);
 }
@@ -49,54 +56,85 @@ static hr_status copy_by_driver(const transfer *t, void *stream) {
     return HRI_CU(cuMemcpy2DAsync, &copy, stream);
 }
 
-static hr_status prepare(hri_stage *stage) {
+static hr_status prepare(hri_stage *stage, int64_t bytes) {
     if (!stage->event)
         HRI_TRY(HRI_CU(cuEventCreate, &stage->event, HRI_CU_EVENT_DISABLE_TIMING));
     if (stage->buffer)
         return HR_OK;
     void *buffer = NULL;
-    hr_status status = HRI_CU(cuMemHostAlloc, &buffer, STAGE_BYTES, HRI_CU_MEMHOSTALLOC_PORTABLE);
+    hr_status status = HRI_CU(cuMemHostAlloc, &buffer, (size_t)bytes, HRI_CU_MEMHOSTALLOC_PORTABLE);
     if (status == HR_OK)
         stage->buffer = buffer;
-    return status == HR_ERROR_DEVICE_MEMORY ? HRI_NO_MEMORY(STAGE_BYTES, "a pinned buffer")
-                                            : status;
+    return status == HR_ERROR_DEVICE_MEMORY ? HRI_NO_MEMORY(bytes, "a pinned buffer") : status;
 }
 
-static hr_status move_piece(const transfer *t, int64_t piece, int worker) {
-    hri_link *link = t->link;
-    hri_stage *stage = t->up ? &link->workers[worker].up[link->workers[worker].turn ^= 1]
-                             : &link->workers[worker].down;
-    HRI_TRY(prepare(stage));
-    int64_t first = piece * t->per_piece, count = hri_min(t->per_piece, t->count - first);
+/* Queues the DMA of the piece that starts at element `first`. */
+static hr_status queue_piece(const transfer *t, const hri_stage *stage, int64_t first) {
     char *on_device = t->device.data + first * t->size;
-    size_t bytes = (size_t)(count * t->size);
+    size_t bytes = (size_t)(hri_min(t->per_piece, t->count - first) * t->size);
+    void *stream = t->up ? t->link->up : t->link->down;
+    HRI_TRY(HRI_CU(cuMemcpyAsync, t->up ? on_device : stage->buffer,
+                   t->up ? stage->buffer : on_device, bytes, stream));
+    return HRI_CU(cuEventRecord, stage->event, stream);
+}
+
+typedef struct piece {
+    const hri_tensor *dst, *src;
+    int64_t first, count, per_task;
+} piece;
+
+static void copy_task(void *context, int64_t index, int worker) {
+    (void)worker;
+    const piece *p = context;
+    int64_t done = index * p->per_task;
+    hri_copy_span(p->dst, p->src, p->first + done, hri_min(p->per_task, p->count - done), true);
+}
+
+/* Copies a piece between host memory and its buffer, once the buffer's last DMA is over. */
+static hr_status copy_piece(transfer *t, const hri_stage *stage, int64_t first) {
+    HRI_TRY(HRI_CU(cuEventSynchronize, stage->event));
     /* The device's layout, placed so that this piece of it falls on the buffer. */
     hri_tensor staged = t->device;
     staged.data = (char *)((uintptr_t)stage->buffer - (uintptr_t)(first * t->size));
-    if (t->up) {
-        HRI_TRY(HRI_CU(cuEventSynchronize, stage->event));
-        hri_copy_span(&staged, &t->host, first, count, true);
-        HRI_TRY(HRI_CU(cuMemcpyAsync, on_device, stage->buffer, bytes, link->up));
-        return HRI_CU(cuEventRecord, stage->event, link->up);
-    }
-    HRI_TRY(HRI_CU(cuMemcpyAsync, stage->buffer, on_device, bytes, link->down));
-    HRI_TRY(HRI_CU(cuEventRecord, stage->event, link->down));
-    HRI_TRY(HRI_CU(cuEventSynchronize, stage->event));
-    hri_copy_span(&t->host, &staged, first, count, true);
+    piece p = {t->up ? &staged : &t->host, t->up ? &t->host : &staged, first,
+               hri_min(t->per_piece, t->count - first), TASK_BYTES / t->size};
+    /* Computing waits for uploads, so they get most of the threads, and downloads the rest. */
+    int64_t share = t->up ? hri_ceil_div(INT64_C(3) * hri_thread_count(), 4)
+                          : hri_ceil_div(hri_thread_count(), 3);
+    int wanted = (int)hri_min(share, MAX_WORKERS);
+    /* A helper that has to share a CPU holds up the piece for a whole time slice. That happens
+     * after any NumPy product, whose threads go on spinning. */
+    if (t->workers < wanted && p.count * t->size > SMALL_BYTES)
+        t->workers = (int)hri_min(wanted, 1 + hri_idle_cpus());
+    hri_parallel_for(hri_ceil_div(p.count, p.per_task), t->workers, copy_task, &p);
     return HR_OK;
 }
 
-static void piece_task(void *context, int64_t piece, int worker) {
-    transfer *t = context;
-    if (hri_outcome_failed(&t->outcome))
-        return;
-    hri_scope scope;
-    hr_status status = hri_gpu_enter(t->link->gpu->ordinal, &scope);
-    if (status == HR_OK) {
-        status = move_piece(t, piece, worker);
-        hri_gpu_leave(&scope);
+static hr_status stage_upload(transfer *t) {
+    hri_link *link = t->link;
+    for (int64_t first = 0; first < t->count; first += t->per_piece) {
+        hri_stage *stage = &link->up_stages[link->turn];
+        link->turn = (link->turn + 1) % HRI_LINK_UP_STAGES;
+        HRI_TRY(prepare(stage, UP_PIECE_BYTES));
+        HRI_TRY(copy_piece(t, stage, first));
+        HRI_TRY(queue_piece(t, stage, first));
     }
-    hri_outcome_note(&t->outcome, status);
+    return HR_OK;
+}
+
+/* The DMA runs as many pieces ahead as there are buffers. */
+static hr_status stage_download(transfer *t) {
+    hri_stage *stages = t->link->down_stages;
+    int64_t pieces = hri_ceil_div(t->count, t->per_piece);
+    for (int64_t next = 0, queued = 0; next < pieces; next++) {
+        for (; queued < hri_min(pieces, next + HRI_LINK_DOWN_STAGES); queued++) {
+            hri_stage *stage = &stages[queued % HRI_LINK_DOWN_STAGES];
+            HRI_TRY(prepare(stage, DOWN_PIECE_BYTES));
+            HRI_TRY(queue_piece(t, stage, queued * t->per_piece));
+        }
+        HRI_TRY(copy_piece(t, &stages[next % HRI_LINK_DOWN_STAGES], next * t->per_piece));
+    }
+    return HR_OK;
 }
 
 static hr_status run(hri_link *link, bool up, const hri_tensor *device, const hri_tensor *host) {
@@ -104,23 +142,15 @@ static hr_status run(hri_link *link, bool up, const hri_tensor *device, const hr
                   .up = up,
                   .device = *device,
                   .host = *host,
-                  .size = hri_type_size(host->type)};
+                  .size = hri_type_size(host->type),
+                  .workers = 1};
     hri_tensor_simplify_pair(&t.device, &t.host);
     t.count = hri_tensor_count(&t.device);
-    if (suits_driver(&t)) {
-        HRI_TRY(copy_by_driver(&t, up ? link->up : link->down));
-        return up ? HR_OK : HRI_CU(cuStreamSynchronize, link->down);
-    }
-    /* Waiting here keeps the other workers from spinning while the data is still being computed. */
-    if (!up)
-        HRI_TRY(HRI_CU(cuStreamSynchronize, link->down));
-    /* Computing waits for uploads, so they get most of the threads, and downloads the rest. */
-    int workers = (int)hri_min(hri_ceil_div((int64_t)hri_thread_count() * (up ? 3 : 1), up ? 4 : 3),
-                               HRI_LINK_WORKERS);
-    int64_t piece_bytes = hri_max(t.count * t.size / workers / 4, LEAST_PIECE_BYTES);
-    t.per_piece = hri_min(hri_round_up(piece_bytes, 4096), STAGE_BYTES) / t.size;
-    hri_parallel_for(hri_ceil_div(t.count, t.per_piece), workers, piece_task, &t);
-    return hri_outcome_result(&t.outcome);
+    t.per_piece = (up ? UP_PIECE_BYTES : DOWN_PIECE_BYTES) / t.size;
+    if (!suits_driver(&t))
+        return up ? stage_upload(&t) : stage_download(&t);
+    HRI_TRY(copy_by_driver(&t, up ? link->up : link->down));
+    return up ? HR_OK : HRI_CU(cuStreamSynchronize, link->down);
 }
 
 hr_status hri_upload(hri_link *link, const hri_tensor *device, const hri_tensor *host) {

@@ -10,6 +10,9 @@
  */
 #define GPU_LEAST_TERMS 0x1p30
 #define GPU_LEAST_TERMS_PER_ELEMENT 128
+/* Floats need more where BLAS has many threads, since one thread may have to do all the moving. */
+#define FLOAT_TERMS_PER_ELEMENT_AND_THREAD 20
+#define MOST_COUNTED_THREADS 16
 
 /* The CPU works in slabs, between which it can report and stop. One has about this many
  * multiply-adds, or fewer where that would give a thread more than THREAD_TERMS float32 ones' time.
@@ -29,7 +32,11 @@ hr_status hri_matmul_auto_gpu(const hri_stack *stack, int *gpu) {
     if (terms * (double)p->batch * (double)hri_stack_count(stack) < GPU_LEAST_TERMS)
         return HR_OK;
     double elements = (double)p->k * (double)(p->m + p->n) + (double)p->m * (double)p->n;
-    if (terms < GPU_LEAST_TERMS_PER_ELEMENT * elements)
+    int64_t threads =
+        p->arithmetic == HRI_FLOATING ? hri_min(hri_thread_count(), MOST_COUNTED_THREADS) : 0;
+    int64_t least =
+        hri_max(GPU_LEAST_TERMS_PER_ELEMENT, FLOAT_TERMS_PER_ELEMENT_AND_THREAD * threads);
+    if (terms < (double)least * elements)
         return HR_OK;
     HRI_TRY(hri_gpu_find_current(gpu));
     return hri_cuda_product_available(*gpu);

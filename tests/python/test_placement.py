@@ -145,10 +145,58 @@ def test_the_size_rule_and_each_operand_crosses_once(fake):
     assert fake.counter("gemms") == 0
     b = a.copy()
     assert_product(hr.matmul(a, b), a, b, "float32")
-    assert fake.counter("gemms") > 1
+    assert fake.counter("gemms") == 1
     assert fake.counter("bytes_to_device") == 2 * a.nbytes
     assert fake.counter("bytes_to_host") == a.nbytes
     assert fake.counter("pageable_bytes") == 0
+
+
+@pytest.mark.fake
+@pytest.mark.parametrize(
+    ("threads", "dtype", "on_gpu"), [(2, "f4", True), (16, "f4", False), (16, "i4", True)]
+)
+def test_shallow_floats_stay_on_a_cpu_with_many_threads(run_python, threads, dtype, on_gpu):
+    script = f"""
+        import contextlib, numpy as np, driver, handrail as hr
+        def stop(done, total):
+            if driver.Controls().counter("device_bytes"):
+                print("on a GPU")
+                raise KeyError
+        a = np.ones((2400, 200), "{dtype}")
+        with contextlib.suppress(KeyError):
+            hr.matmul(a, a.T, progress=stop)
+    """
+    assert bool(run_python(script, HANDRAIL_NUM_THREADS=str(threads))) == on_gpu
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("m", "n"), [(3000, 3000), (2900, 3100), (3100, 2900)])
+def test_bands_of_a_product_that_the_bus_limits(m, n, order):
+    rng = np.random.default_rng(8)
+    a, b, c = (rng.integers(-9, 9, shape).astype("f8", order) for shape in [(m, 5), (5, n), (m, n)])
+    expected = a @ b + 2 * c
+    assert_equal(hr.gemm(a, b, c, beta=2, device="cuda"), expected)
+
+
+def test_each_band_crosses_once(fake):
+    a, b = np.ones((3072, 5)), np.ones((5, 2900))
+    out = hr.matmul(a, b, device="cuda")
+    assert fake.counter("gemms") == 3072 // 512
+    assert fake.counter("bytes_to_device") == a.nbytes + b.nbytes
+    assert fake.counter("bytes_to_host") == out.nbytes
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_staging_wraps_round_its_buffers(run_python, threads):
+    """Pieces and tasks end within rows, and each row starts at another place in a cache line."""
+    script = """
+        import numpy as np, handrail as hr
+        a = np.random.default_rng(9).standard_normal((1500, 1502))[:, 1:]
+        out = np.zeros((1500, 1504))
+        hr.matmul(a[..., None], np.ones(1), out[:, 3:], device="cuda")
+        print((out[:, 3:] == a).all(), out[:, :3].any())
+    """
+    assert run_python(script, HANDRAIL_NUM_THREADS=str(threads)).split() == ["True", "False"]
 
 
 @pytest.mark.parametrize("mode", ["handrail", "driver"])
