@@ -84,9 +84,11 @@ static hr_status launch(hri_queue queue, const hri_gradient *g) {
                           {"CHANNELS", channels <= HRI_GRADIENT_CHANNELS ? (int)channels : 0},
                           {"STENCIL", g->stencil},
                           {"COMBINE", g->combine}}};
-    return hri_kernel_launch(queue, &kernel,
-                             hri_ceil_div(across * hri_ceil_div(shape.rows, strip), HRI_BLOCK),
-                             &arguments);
+    int64_t threads = across * hri_ceil_div(shape.rows, strip);
+    /* Small blocks spread a small image over all the multiprocessors. */
+    bool few = !g->backward && threads < (int64_t)HRI_BLOCK * queue.gpu->multiprocessors;
+    unsigned block = few ? HRI_WARP : HRI_BLOCK;
+    return hri_kernel_launch_sized(queue, &kernel, hri_ceil_div(threads, block), block, &arguments);
 }
 
 static int tensor_count(const hri_gradient *g) {

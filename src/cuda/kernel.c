@@ -57,6 +57,11 @@ static hr_status load(const hri_gpu *gpu, const hri_kernel *kernel, void **funct
 
 hr_status hri_kernel_launch(hri_queue queue, const hri_kernel *kernel, int64_t blocks,
                             void *arguments) {
+    return hri_kernel_launch_sized(queue, kernel, blocks, HRI_BLOCK, arguments);
+}
+
+hr_status hri_kernel_launch_sized(hri_queue queue, const hri_kernel *kernel, int64_t blocks,
+                                  unsigned threads, void *arguments) {
     void *function = find(queue.gpu, kernel);
     if (!function) {
         pthread_mutex_lock(&lock);
@@ -65,8 +70,8 @@ hr_status hri_kernel_launch(hri_queue queue, const hri_kernel *kernel, int64_t b
         pthread_mutex_unlock(&lock);
         HRI_TRY(status);
     }
-    HRI_TRY(HRI_CU(cuLaunchKernel, function, (unsigned)hri_min(blocks, INT32_MAX), 1, 1, HRI_BLOCK,
-                   1, 1, 0, queue.stream, &arguments, NULL));
+    HRI_TRY(HRI_CU(cuLaunchKernel, function, (unsigned)hri_min(blocks, INT32_MAX), 1, 1, threads, 1,
+                   1, 0, queue.stream, &arguments, NULL));
     hri_sticky_note_launch("a kernel of handrail's own");
     return HR_OK;
 }

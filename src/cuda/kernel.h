@@ -24,6 +24,10 @@ typedef struct hri_kernel {
 hr_status hri_kernel_launch(hri_queue queue, const hri_kernel *kernel, int64_t blocks,
                             void *arguments);
 
+/* The same with smaller blocks, for a kernel that reads blockDim. */
+hr_status hri_kernel_launch_sized(hri_queue queue, const hri_kernel *kernel, int64_t blocks,
+                                  unsigned threads, void *arguments);
+
 /* Native code for sm_<arch>, from the cache or NVRTC, for the caller to free. Needs no GPU. */
 HRI_EXPORT hr_status hri_kernel_compile(const hri_kernel *kernel, int arch, void **cubin);
 

@@ -34,7 +34,7 @@ extern "C" __global__ void __launch_bounds__(HRI_BLOCK, blocks)
                               quotient(p.shape.rows + p.strip_rows - 1, p.strip_rows),
                               p.shape.cols / pixels};
     // Even one thread for each pixel of the largest GPU's memory fits one grid.
-    const int64_t index = (int64_t)blockIdx.x * HRI_BLOCK + threadIdx.x;
+    const int64_t index = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (index >= strips.batch * strips.rows * strips.cols)
         return;
     const position strip = position_of(index, strips);
