@@ -56,6 +56,7 @@
     X(CUDA_R_32I, 10)                                            \
     X(CUDA_R_16BF, 14)                                           \
     X(CUBLAS_STATUS_ALLOC_FAILED, 3)                             \
+    X(CUBLAS_STATUS_NOT_SUPPORTED, 15)                           \
     X(CUBLAS_OP_N, 0)                                            \
     X(CUBLAS_OP_T, 1)                                            \
     X(CUBLAS_COMPUTE_32F, 68)                                    \
@@ -63,7 +64,12 @@
     X(CUBLAS_COMPUTE_32I, 72)                                    \
     X(CUBLAS_COMPUTE_32F_FAST_TF32, 77)                          \
     X(CUBLAS_GEMM_DEFAULT, -1)                                   \
-    X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
+    X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)      \
+    X(CUBLASLT_MATMUL_DESC_TRANSA, 3)                            \
+    X(CUBLASLT_MATMUL_DESC_TRANSB, 4)                            \
+    X(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, 1)               \
+    X(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, 3)             \
+    X(CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE, 2)
 
 enum {
 #define X(name, value) HRI_##name = (value),
@@ -90,6 +96,17 @@ typedef struct hri_cu_pool_props {
     void *security_attributes;
     unsigned char reserved[64];
 } hri_cu_pool_props;
+
+/* cublasLtMatmulAlgo_t */
+typedef struct hri_cublas_algorithm {
+    uint64_t data[8];
+} hri_cublas_algorithm;
+
+/* cublasLtMatmulHeuristicResult_t */
+typedef struct hri_cublas_heuristic {
+    hri_cublas_algorithm algorithm;
+    uint64_t unread[4];
+} hri_cublas_heuristic;
 
 /* X(name, suffix of the exported symbol, parameters). Each returns a status, 0 for success. */
 #define HRI_DRIVER_FUNCTIONS(X)                                                                    \
@@ -169,7 +186,26 @@ typedef struct hri_cu_pool_props {
       (void *handle, int op_a, int op_b, int m, int n, int k, const void *alpha, const void *a, \
        int a_type, int lda, long long a_stride, const void *b, int b_type, int ldb,             \
        long long b_stride, const void *beta, void *c, int c_type, int ldc, long long c_stride,  \
-       int batch, int compute, int algorithm))
+       int batch, int compute, int algorithm))                                                  \
+    X(cublasLtMatmulDescCreate, , (void **operation, int compute, int scale_type))              \
+    X(cublasLtMatmulDescSetAttribute, ,                                                         \
+      (void *operation, int attribute, const void *value, size_t bytes))                        \
+    X(cublasLtMatmulDescDestroy, , (void *operation))                                           \
+    X(cublasLtMatrixLayoutCreate, ,                                                             \
+      (void **layout, int type, uint64_t rows, uint64_t cols, int64_t leading))                 \
+    X(cublasLtMatrixLayoutDestroy, , (void *layout))                                            \
+    X(cublasLtMatmulPreferenceCreate, , (void **preference))                                    \
+    X(cublasLtMatmulPreferenceSetAttribute, ,                                                   \
+      (void *preference, int attribute, const void *value, size_t bytes))                       \
+    X(cublasLtMatmulPreferenceDestroy, , (void *preference))                                    \
+    X(cublasLtMatmulAlgoGetHeuristic, ,                                                         \
+      (void *handle, void *operation, void *a, void *b, void *c, void *d, void *preference,     \
+       int wanted, hri_cublas_heuristic *results, int *found))                                  \
+    X(cublasLtMatmul, ,                                                                         \
+      (void *handle, void *operation, const void *alpha, const void *a, void *a_layout,         \
+       const void *b, void *b_layout, const void *beta, const void *c, void *c_layout, void *d, \
+       void *d_layout, const hri_cublas_algorithm *algorithm, void *workspace,                  \
+       size_t workspace_bytes, void *stream))
 
 /* Expands a list into the members of a table of function pointers. */
 // NOLINTNEXTLINE(bugprone-macro-parentheses)

@@ -2,62 +2,25 @@
 
 #include <stdlib.h>
 
-#include "core/library.h"
-#include "core/once.h"
+#include "cuda/blas_choices.h"
 #include "cuda/idle.h"
-#include "cuda/sticky.h"
-#include "cuda/toolkit.h"
 
-typedef struct cublas_table {
-    HRI_CUBLAS_FUNCTIONS(HRI_FUNCTION_POINTER)
-} cublas_table;
-
-static cublas_table cublas;
-static const char *(*status_name)(int status);
-static hri_once opening;
+/* Thinner products are left to cublasGemmEx, which has kernels of its own for vectors. */
+#define LEAST_CHOSEN_EDGE 16
 
 /* A handle serves one thread at a time, on any stream: each product brings its own workspace. */
 typedef struct handle {
     hri_idle idle;
     void *raw;
+    hri_blas_choices choices;
 } handle;
 
 static hri_idle_list idle;
 
-static hr_status check(int result, const char *function) {
-    if (result == 0)
-        return HR_OK;
-    if (result == HRI_CUBLAS_STATUS_ALLOC_FAILED)
-        return HRI_FAIL(HR_ERROR_DEVICE_MEMORY,
-                        "Out of GPU memory in %s. Free some, or use device=\"cpu\".", function);
-    return hri_sticky_or(HRI_FAIL(HR_ERROR_LIBRARY, "%s failed with %s (%d).", function,
-                                  status_name ? status_name(result) : "a cuBLAS status", result));
-}
-
-#define CUBLAS(function, ...) check(cublas.function(__VA_ARGS__), #function)
-
-static hr_status open_cublas(bool *lasting) {
-    static const hri_symbol symbols[] = {
-#define X(name, suffix, parameters) {#name #suffix, offsetof(cublas_table, name)},
-        HRI_CUBLAS_FUNCTIONS(X)
-#undef X
-    };
-    void *library;
-    HRI_TRY(hri_toolkit_open("cublas", &library, lasting));
-    *lasting = true;
-    if (!hri_library_resolve(library, symbols, sizeof symbols / sizeof *symbols, &cublas))
-        return HR_ERROR_NO_DEVICE;
-    hri_library_resolve(library, &(hri_symbol){"cublasGetStatusName", 0}, 1, (void *)&status_name);
-    return HR_OK;
-}
-
-hr_status hri_blas_open(void) {
-    return hri_once_run(&opening, open_cublas);
-}
-
 static void destroy(handle *unused) {
+    hri_blas_forget(&unused->choices);
     if (unused->raw)
-        cublas.cublasDestroy(unused->raw);
+        hri_cublas.cublasDestroy(unused->raw);
     free(unused);
 }
 
@@ -69,12 +32,12 @@ static hr_status acquire(const hri_gpu *gpu, handle **acquired) {
     handle *fresh = calloc(1, sizeof *fresh);
     if (!fresh)
         return HRI_NO_MEMORY(sizeof *fresh, "a cuBLAS handle");
-    hr_status status = CUBLAS(cublasCreate, &fresh->raw);
+    hr_status status = HRI_CUBLAS(cublasCreate, &fresh->raw);
     if (status != HR_OK)
         fresh->raw = NULL;
     else /* Otherwise partial sums of half types may be added in half precision. */
-        status = CUBLAS(cublasSetMathMode, fresh->raw,
-                        HRI_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+        status = HRI_CUBLAS(cublasSetMathMode, fresh->raw,
+                            HRI_CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
     if (status == HR_OK)
         *acquired = fresh;
     else
@@ -139,21 +102,41 @@ static scalar scalar_for(int compute, hri_factor factor) {
     return (scalar){.narrow = {(float)factor.real, (float)factor.imag}};
 }
 
+static bool suits_a_kept_choice(const hri_product *p) {
+    uintptr_t addresses = (uintptr_t)p->a.data | (uintptr_t)p->b.data | (uintptr_t)p->c.data;
+    return hri_type_size(p->a.type) == 2 && p->batch == 1 && addresses % 256 == 0 &&
+           hri_min(hri_min(p->m, p->n), p->k) >= LEAST_CHOSEN_EDGE;
+}
+
 /* p's c is column-major. */
-static hr_status call(void *raw, const hri_product *p) {
+static hr_status call(handle *h, void *stream, const hri_product *p, char *workspace,
+                      size_t workspace_bytes) {
     layout a = layout_of(&p->a, p->m, p->k, true), b = layout_of(&p->b, p->k, p->n, false),
            c = layout_of(&p->c, p->m, p->n, false);
     int m = (int)p->m, n = (int)p->n, k = (int)p->k, compute = compute_type(p);
     int in = data_type(p->a.type), out = data_type(p->c.type);
     scalar alpha = scalar_for(compute, p->alpha), beta = scalar_for(compute, p->beta);
+    if (suits_a_kept_choice(p)) {
+        hri_blas_shape shape = {a.operation,    b.operation, m,         n,  k,
+                                a.leading,      b.leading,   c.leading, in, out,
+                                workspace_bytes};
+        const hri_blas_choice *kept;
+        HRI_TRY(hri_blas_choose(h->raw, &h->choices, &shape, &kept));
+        if (kept->found)
+            return HRI_CUBLAS(cublasLtMatmul, h->raw, kept->operation, &alpha, p->a.data, kept->a,
+                              p->b.data, kept->b, &beta, p->c.data, kept->c, p->c.data, kept->c,
+                              &kept->best.algorithm, workspace, workspace_bytes, stream);
+    }
+    HRI_TRY(HRI_CUBLAS(cublasSetStream, h->raw, stream));
+    HRI_TRY(HRI_CUBLAS(cublasSetWorkspace, h->raw, workspace, workspace_bytes));
     if (p->batch == 1)
-        return CUBLAS(cublasGemmEx, raw, a.operation, b.operation, m, n, k, &alpha, p->a.data, in,
-                      a.leading, p->b.data, in, b.leading, &beta, p->c.data, out, c.leading,
-                      compute, HRI_CUBLAS_GEMM_DEFAULT);
-    return CUBLAS(cublasGemmStridedBatchedEx, raw, a.operation, b.operation, m, n, k, &alpha,
-                  p->a.data, in, a.leading, p->a.batch_stride, p->b.data, in, b.leading,
-                  p->b.batch_stride, &beta, p->c.data, out, c.leading, p->c.batch_stride,
-                  (int)p->batch, compute, HRI_CUBLAS_GEMM_DEFAULT);
+        return HRI_CUBLAS(cublasGemmEx, h->raw, a.operation, b.operation, m, n, k, &alpha,
+                          p->a.data, in, a.leading, p->b.data, in, b.leading, &beta, p->c.data, out,
+                          c.leading, compute, HRI_CUBLAS_GEMM_DEFAULT);
+    return HRI_CUBLAS(cublasGemmStridedBatchedEx, h->raw, a.operation, b.operation, m, n, k, &alpha,
+                      p->a.data, in, a.leading, p->a.batch_stride, p->b.data, in, b.leading,
+                      p->b.batch_stride, &beta, p->c.data, out, c.leading, p->c.batch_stride,
+                      (int)p->batch, compute, HRI_CUBLAS_GEMM_DEFAULT);
 }
 
 hr_status hri_blas_product(hri_queue queue, const hri_product *product, char *workspace,
@@ -163,11 +146,7 @@ hr_status hri_blas_product(hri_queue queue, const hri_product *product, char *wo
     hri_product p = row_major ? hri_product_transposed(product) : *product;
     handle *h;
     HRI_TRY(acquire(queue.gpu, &h));
-    hr_status status = CUBLAS(cublasSetStream, h->raw, queue.stream);
-    if (status == HR_OK)
-        status = CUBLAS(cublasSetWorkspace, h->raw, workspace, (size_t)workspace_bytes);
-    if (status == HR_OK)
-        status = call(h->raw, &p);
+    hr_status status = call(h, queue.stream, &p, workspace, (size_t)workspace_bytes);
     hri_idle_put(&idle, queue.gpu->ordinal, &h->idle);
     return status;
 }

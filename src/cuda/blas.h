@@ -1,11 +1,9 @@
-/* cuBLAS, opened on first use. */
+/* Products by cuBLAS. */
 #ifndef HRI_CUDA_BLAS_H
 #define HRI_CUDA_BLAS_H
 
 #include "core/product.h"
-#include "cuda/driver.h"
-
-hr_status hri_blas_open(void);
+#include "cuda/blas_library.h"
 
 /* Whether cuBLAS can use a batch of matrices where it is. */
 bool hri_blas_accepts(const hri_matrix *matrix, int64_t rows, int64_t cols);

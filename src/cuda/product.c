@@ -11,6 +11,10 @@
 #define STREAMED_BUDGET (INT64_C(16) << 30)
 /* Where less than this is free, the GPU counts as full. */
 #define LEAST_BUDGET (INT64_C(1) << 20)
+/* A cuBLAS handle holds up to 64 MiB, and the pool grows in steps of 32. A roomy limit covers both.
+ */
+#define OVERHEAD_BYTES (INT64_C(96) << 20)
+#define LEAST_ROOMY_LIMIT (INT64_C(256) << 20)
 
 hr_status hri_cuda_product_available(int gpu) {
     const hri_gpu *found;
@@ -40,6 +44,7 @@ static hr_status learn_ranges(hri_queue queue, const hri_stack *stack, const hri
 static hr_status reserve(hri_queue queue, const hri_product *p, const hri_range ranges[2],
                          int64_t limit, hri_plan *plan, char **memory) {
     int64_t usual = is_streamed(p) ? STREAMED_BUDGET : RESIDENT_BUDGET;
+    limit -= limit >= LEAST_ROOMY_LIMIT ? OVERHEAD_BYTES : 0;
     for (int64_t budget = limit ? limit : usual;; budget = plan->bytes / 2) {
         hri_method method = hri_method_for(p, ranges, budget);
         if (!hri_plan_product(p, &method, budget, plan))

@@ -241,7 +241,7 @@ static void test_gemm(void) {
     void *input = upload(memset(bytes, -128, sizeof bytes), sizeof bytes),
          *sums = upload(bytes, 16);
     for (int m = 3; m <= 4; m++)
-        EXPECT(m == 4 ? 0 : CUBLAS_STATUS_NOT_SUPPORTED,
+        EXPECT(m == 4 ? 0 : HRI_CUBLAS_STATUS_NOT_SUPPORTED,
                cublasGemmEx(blas, HRI_CUBLAS_OP_T, HRI_CUBLAS_OP_N, m, 1, DEPTH, &(int){1}, input,
                             HRI_CUDA_R_8I, DEPTH, input, HRI_CUDA_R_8I, DEPTH, &(int){0}, sums,
                             HRI_CUDA_R_32I, 4, HRI_CUBLAS_COMPUTE_32I, -1));

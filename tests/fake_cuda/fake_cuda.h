@@ -30,7 +30,8 @@ FAKE_EXPORT int64_t fake_cuda_calls(const char *name);
  * Now:
  *   device_bytes (allocated and not freed), reserved_bytes (those plus what pools keep),
  *   pinned_bytes, streams, events, modules, cublas_handles, queued (work that has not run),
- *   nvrtc_programs and initialized (whether cuInit was called), both under device 0 */
+ *   cublas_descriptors, nvrtc_programs and initialized (whether cuInit was called), under device 0
+ */
 FAKE_EXPORT int64_t fake_cuda_counter(const char *name, int device);
 
 /* Sets the memory size of one device, or of all if `device` is -1. 0 restores the default, 4 GiB.

@@ -52,7 +52,6 @@
     X(CUBLAS_STATUS_NOT_INITIALIZED, 1)                   \
     X(CUBLAS_STATUS_INVALID_VALUE, 7)                     \
     X(CUBLAS_STATUS_EXECUTION_FAILED, 13)                 \
-    X(CUBLAS_STATUS_NOT_SUPPORTED, 15)                    \
     X(CUBLAS_OP_C, 2)                                     \
     X(NVRTC_SUCCESS, 0)                                   \
     X(NVRTC_ERROR_OUT_OF_MEMORY, 1)                       \

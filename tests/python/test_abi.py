@@ -27,6 +27,7 @@ PROGRAM = r"""
 #include <cublas_v2.h>
 #pragma pop_macro("__cplusplus")
 
+#include <cublasLt.h>
 #include <cuda.h>
 #include <nvrtc.h>
 
@@ -103,6 +104,9 @@ int main() {
 
     SIZE(hri_cu_copy_2d, CUDA_MEMCPY2D)
     SIDE(src) SIDE(dst) COPY(width_bytes, WidthInBytes) COPY(height, Height)
+    SIZE(hri_cublas_algorithm, cublasLtMatmulAlgo_t)
+    SIZE(hri_cublas_heuristic, cublasLtMatmulHeuristicResult_t)
+    FIELD(hri_cublas_heuristic, algorithm, cublasLtMatmulHeuristicResult_t, algo)
     SIZE(hri_cu_pool_props, CUmemPoolProps)
     POOL(allocation_type, allocType) POOL(handle_types, handleTypes)
     POOL(location_type, location.type) POOL(location_id, location.id)

@@ -325,3 +325,20 @@ def test_shallow_and_middling_integer_products(backend, dtype, result, k):
     a, b = random(rng, (2, 131, k), dtype), random(rng, (2, k, 259), dtype)
     check(backend, a, b, result)
     check(backend, scattered(rng, a), np.asfortranarray(b), result)
+
+
+@pytest.mark.parametrize("dtype", [np.dtype("float16"), bfloat16], ids=str)
+@pytest.mark.parametrize("shape", [(24, 40, 32), (17, 41, 35)], ids=str)
+def test_half_types_of_one_shape_in_every_order(backend, dtype, shape):
+    """They must not share the kernel that is kept for a shape."""
+    rng, (m, k, n) = np.random.default_rng(13), shape
+    for left, right, result in itertools.product("CF", "CF", [dtype, np.dtype("float32")]):
+        a, b = random(rng, (m, k), dtype), random(rng, (k, n), dtype)
+        check(backend, np.asarray(a, order=left), np.asarray(b, order=right), result)
+
+
+def test_half_types_add_up_in_float32(backend):
+    """cuBLAS would cut so long a sum into parts, and each is too large for a float16."""
+    a, b = np.ones((16, 1 << 15), np.float16), np.full((1 << 15, 16), 128, np.float16)
+    b[1 << 14 :] *= -1
+    assert not backend.get(hr.matmul(backend.put(a), backend.put(b), device=backend.device)).any()

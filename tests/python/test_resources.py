@@ -122,3 +122,49 @@ def test_slow_types_on_one_cpu_thread_can_stop_soon(run_python, given, result):
         HANDRAIL_NUM_THREADS="1",
     )
     assert 0 < int(printed) * 1024 <= 2**32
+
+
+def half_product(n):
+    """Small integers, so that it is exact."""
+    a = A[:n, :16].astype(np.float16)
+    return hr.matmul(a, B[:16, :16].astype(np.float16), device="cuda", memory_limit=1 << 16)
+
+
+def test_kernels_for_half_types_are_chosen_once_and_few_are_kept(fake):
+    half_product(16)
+    fake.fail("cublasLtMatmulAlgoGetHeuristic", code=13)
+    half_product(16)
+    with pytest.raises(hr.LibraryError, match="cublasLtMatmulAlgoGetHeuristic failed"):
+        half_product(17)
+    for n in [*range(17, 60), 16]:
+        assert_equal(half_product(n), (A[:n, :16] @ B[:16, :16]).astype(np.float16))
+    assert fake.counter("cublas_descriptors") == 4 * 32
+    hr.release_workspace()
+    assert fake.counter("cublas_descriptors") == 0
+
+
+@pytest.mark.parametrize(
+    ("call", "count"),
+    [
+        ("cublasLtMatmulDescCreate", 1),
+        ("cublasLtMatmulDescSetAttribute", 2),
+        ("cublasLtMatrixLayoutCreate", 3),
+        ("cublasLtMatmulPreferenceCreate", 1),
+        ("cublasLtMatmulPreferenceSetAttribute", 2),
+        ("cublasLtMatmulAlgoGetHeuristic", 1),
+    ],
+)
+def test_a_choice_that_fails_keeps_nothing(fake, call, count):
+    for nth in range(1, count + 1):
+        fake.fail(call, nth, code=3)
+        with pytest.raises(hr.DeviceMemoryError, match=call):
+            half_product(16)
+        assert fake.counter("cublas_descriptors") == 0
+    assert_equal(half_product(16), (A[:16, :16] @ B[:16, :16]).astype(np.float16))
+
+
+def test_a_roomy_limit_leaves_space_for_cublas(fake):
+    a = np.ones((6000, 1))
+    assert hr.matmul(a, a.T, device="cuda", memory_limit=256 << 20).all()
+    peak = fake.counter("peak_device_bytes") - fake.counter("device_bytes")
+    assert 100 << 20 < peak <= 160 << 20

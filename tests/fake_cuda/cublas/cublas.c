@@ -101,27 +101,34 @@ static const combination *find_combination(const fake_gemm *job) {
     return NULL;
 }
 
-static int submit(const fake_blas *blas, fake_gemm *job, const void *alpha, const void *beta,
-                  int algorithm) {
+int fake_submit_gemm(const fake_context *context, void *stream_handle, fake_gemm *job,
+                     const void *alpha, const void *beta) {
     if (!is_valid(&job->a, job->m, job->k) || !is_valid(&job->b, job->k, job->n) ||
         !is_valid(&job->c, job->m, job->n) || job->batch < 0 || !alpha || !beta)
         return CUBLAS_STATUS_INVALID_VALUE;
     const combination *types = find_combination(job);
-    if (!types || algorithm != HRI_CUBLAS_GEMM_DEFAULT)
-        return CUBLAS_STATUS_NOT_SUPPORTED;
+    if (!types)
+        return HRI_CUBLAS_STATUS_NOT_SUPPORTED;
     fake_stream *stream;
-    if (fake_check_context() || fake_current() != blas->object.context ||
-        fake_open_stream(blas->stream, &stream))
+    if (fake_check_context() || fake_current() != context ||
+        fake_open_stream(stream_handle, &stream))
         return CUBLAS_STATUS_EXECUTION_FAILED;
     if (!job->m || !job->n || !job->batch)
         return CUBLAS_STATUS_SUCCESS;
     fake_load(types->scalar, alpha, job->alpha);
     fake_load(types->scalar, beta, job->beta);
-    job->workspace = blas->workspace;
-    job->workspace_bytes = blas->workspace_bytes;
     fake_counts(fake_current()->device)->gemms++;
     fake_enqueue(stream, fake_run_gemm, job, sizeof *job);
     return CUBLAS_STATUS_SUCCESS;
+}
+
+static int submit(const fake_blas *blas, fake_gemm *job, const void *alpha, const void *beta,
+                  int algorithm) {
+    if (algorithm != HRI_CUBLAS_GEMM_DEFAULT)
+        return HRI_CUBLAS_STATUS_NOT_SUPPORTED;
+    job->workspace = blas->workspace;
+    job->workspace_bytes = blas->workspace_bytes;
+    return fake_submit_gemm(blas->object.context, blas->stream, job, alpha, beta);
 }
 
 int cublasGemmEx(void *handle, int op_a, int op_b, int m, int n, int k, const void *alpha,

@@ -24,6 +24,10 @@ size_t fake_type_bytes(int type);
 /* Reads an element as its real and imaginary parts. */
 void fake_load(int type, const void *element, double value[2]);
 
+/* Checks and queues a job for a handle of `context`, and returns cuBLAS's status. */
+int fake_submit_gemm(const fake_context *context, void *stream, fake_gemm *job, const void *alpha,
+                     const void *beta);
+
 /* Queued work, whose payload is a fake_gemm. */
 void fake_run_gemm(void *payload);
 

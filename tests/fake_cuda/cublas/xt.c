@@ -52,7 +52,7 @@ FAKE_EXPORT int cublasXtDsyrk(const fake_xt *handle, int fill, int op, size_t n,
                               double *c, size_t ldc) {
     FAKE_ENTER(HRI_CUBLAS_STATUS_ALLOC_FAILED);
     if (fill != 0 || op != HRI_CUBLAS_OP_N)
-        return CUBLAS_STATUS_NOT_SUPPORTED;
+        return HRI_CUBLAS_STATUS_NOT_SUPPORTED;
     latest = *handle;
     for (size_t col = 0; col < n; col++) {
         for (size_t row = col; row < n; row++) {
@@ -68,5 +68,5 @@ FAKE_EXPORT int cublasXtDsyrk(const fake_xt *handle, int fill, int op, size_t n,
 /* Counts the call and refuses it, so that a test can tell whose GEMM it has reached. */
 FAKE_EXPORT int cublasXtDgemm(void) {
     FAKE_ENTER(HRI_CUBLAS_STATUS_ALLOC_FAILED);
-    return CUBLAS_STATUS_NOT_SUPPORTED;
+    return HRI_CUBLAS_STATUS_NOT_SUPPORTED;
 }

@@ -112,12 +112,25 @@ static int64_t read_counter(const fake_counters *counts, const char *name) {
         const char *name;
         int64_t value;
     } fields[] = {
-        FIELD(launches),          FIELD(gemms),           FIELD(bytes_to_device),
-        FIELD(bytes_to_host),     FIELD(bytes_on_device), FIELD(pageable_bytes),
-        FIELD(peak_device_bytes), FIELD(waits),           FIELD(injected_failures),
-        FIELD(device_bytes),      FIELD(reserved_bytes),  FIELD(pinned_bytes),
-        FIELD(streams),           FIELD(events),          FIELD(modules),
-        FIELD(cublas_handles),    FIELD(queued),          FIELD(nvrtc_programs),
+        FIELD(launches),
+        FIELD(gemms),
+        FIELD(bytes_to_device),
+        FIELD(bytes_to_host),
+        FIELD(bytes_on_device),
+        FIELD(pageable_bytes),
+        FIELD(peak_device_bytes),
+        FIELD(waits),
+        FIELD(injected_failures),
+        FIELD(device_bytes),
+        FIELD(reserved_bytes),
+        FIELD(pinned_bytes),
+        FIELD(streams),
+        FIELD(events),
+        FIELD(modules),
+        FIELD(cublas_handles),
+        FIELD(cublas_descriptors),
+        FIELD(queued),
+        FIELD(nvrtc_programs),
         FIELD(initialized),
     };
 #undef FIELD

@@ -24,7 +24,8 @@ typedef struct fake_counters {
     int64_t launches, gemms, bytes_to_device, bytes_to_host, bytes_on_device, pageable_bytes;
     int64_t peak_device_bytes, waits, injected_failures;
     /* A reset keeps the rest. */
-    int64_t device_bytes, reserved_bytes, pinned_bytes, streams, events, modules, cublas_handles;
+    int64_t device_bytes, reserved_bytes, pinned_bytes, streams, events, modules, cublas_handles,
+        cublas_descriptors;
     int64_t queued, nvrtc_programs, initialized;
 } fake_counters;
 
@@ -80,6 +81,9 @@ typedef enum fake_kind {
     FAKE_MODULE,
     FAKE_FUNCTION,
     FAKE_CUBLAS,
+    FAKE_LT_OPERATION,
+    FAKE_LT_LAYOUT,
+    FAKE_LT_PREFERENCE,
     FAKE_PROGRAM,
     FAKE_KINDS
 } fake_kind;

@@ -1,0 +1,20 @@
+/* cuBLAS's functions, found on first use, and its statuses as ours. */
+#ifndef HRI_CUDA_BLAS_LIBRARY_H
+#define HRI_CUDA_BLAS_LIBRARY_H
+
+#include "cuda/driver.h"
+
+typedef struct hri_cublas_table {
+    HRI_CUBLAS_FUNCTIONS(HRI_FUNCTION_POINTER)
+} hri_cublas_table;
+
+/* Filled once hri_blas_open has succeeded. */
+extern hri_cublas_table hri_cublas;
+
+hr_status hri_blas_open(void);
+
+hr_status hri_cublas_check(int result, const char *function);
+
+#define HRI_CUBLAS(function, ...) hri_cublas_check(hri_cublas.function(__VA_ARGS__), #function)
+
+#endif
