@@ -62,6 +62,8 @@ else()
 endif()
 if(HANDRAIL_TESTS)
   enable_testing()
+  # RPATH, unlike RUNPATH, comes before LD_LIBRARY_PATH, which may hold the real libcuda.so.1.
+  add_link_options(LINKER:--disable-new-dtags)
   add_subdirectory(tests/fake_cuda)
   add_subdirectory(tests/c)
 endif()
