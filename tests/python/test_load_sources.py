@@ -4,6 +4,7 @@ import codecs
 import os
 import resource
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -117,8 +118,9 @@ def test_only_a_certain_launch_goes_straight_to_nvcc(text, certain):
 
 
 def test_common_headers_need_no_nvcc(no_nvcc):
-    if not locate.cuda_include_dirs(beside=str(loading._real_nvrtc())):
-        pytest.skip("needs the CUDA headers of a wheel")
+    folders = locate.cuda_include_dirs(beside=str(loading._real_nvrtc()))
+    if not any(Path(each, "nv/target").exists() for each in folders):
+        pytest.skip("needs all the CUDA headers of the cu12 or cu13 extra")
     headers = "cuda_runtime.h cstdint cmath assert.h limits.h cuda_fp16.h cooperative_groups.h"
     source = "".join(f"#include <{name}>\n" for name in headers.split()) + (
         "__global__ void k(std::int64_t *x, __half2 *h) {"
@@ -150,6 +152,11 @@ def test_a_missing_compiler_is_named(write, no_nvcc, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(hr.CompileError, match=r"gcc is not on PATH\. Install"):
         hr.load(write("a.c", "void f(void) {}"))
+
+
+def test_a_missing_header_of_cudas_points_to_the_extra(no_nvcc):
+    with pytest.raises(hr.CompileError, match=r"(?s)nv/absent.*handrail\[cu13\]"):
+        load(source="#include <nv/absent>\n__global__ void k() {}")
 
 
 def test_a_framework_wrapper_is_pointed_out(write):

@@ -15,6 +15,9 @@ from handrail.errors import CompileError
 # `dwarf` and `symbols` are imported while the compilers run, since pyelftools is slow to import.
 
 _NOT_FOR_CALLING = re.compile(r"__device_stub_|\boperator\b")
+_MISSING_CUDA_HEADER = re.compile(
+    r'open source file "(cuda[_/.]|nv/|crt/|cooperative_groups|mma\.h)'
+)
 
 
 def build(request: Request) -> tuple[Build, Stamps | None]:
@@ -63,13 +66,22 @@ def _binaries(space: Workspace) -> list[Binary]:
         cubins = [_cubin(space, at) for at in cuda]
     except CompileError as refusal:
         if locate.find_nvcc() is None:
-            raise CompileError(
-                f"{refusal}\n\nNVRTC compiles device code only. Host code in a .cu file, and "
-                f"headers that NVRTC refuses, need nvcc. {locate.missing_nvcc()}"
-            ) from None
+            raise CompileError(f"{refusal}\n\n{_advice_without_nvcc(str(refusal))}") from None
         return [_library_with_cuda(space, cuda + host)]
     needs_host = host and (instance is None or instance.source in host)
     return [*cubins, _library(space, host)] if needs_host else cubins
+
+
+def _advice_without_nvcc(refusal: str) -> str:
+    if _MISSING_CUDA_HEADER.search(refusal):  # The wheels that frameworks install have only some.
+        return (
+            "One of CUDA's headers is missing. Install them all with: pip install "
+            '"handrail[cu13]" (cu12 with a CUDA 12 driver), or point CUDA_HOME at a toolkit.'
+        )
+    return (
+        "NVRTC compiles device code only. Host code in a .cu file, and headers that NVRTC "
+        f"refuses, need nvcc. {locate.missing_nvcc()}"
+    )
 
 
 def _cubin(space: Workspace, index: int) -> Binary:
