@@ -87,7 +87,6 @@ def test_choosing_devices(either):
     boards = c_int()
     assert either.cublasXtGetNumBoards(*ordinals(0), byref(boards)) == SUCCESS
     assert boards.value == 1
-    assert either.cublasXtGetNumBoards(*ordinals(63), byref(boards)) == INVALID_VALUE
     with opened(either) as handle:
         assert either.cublasXtDeviceSelect(handle, *ordinals()) == INVALID_VALUE
 
@@ -95,7 +94,8 @@ def test_choosing_devices(either):
 @pytest.mark.cuda
 @pytest.mark.parametrize("gpu", [63, -1])
 def test_choosing_a_device_that_does_not_exist(xt, gpu, capfd):
-    """NVIDIA's library gives the same status, but now and then crashes on this."""
+    """NVIDIA's library gives the same statuses, but may crash on this, or fail its next call."""
+    assert xt.cublasXtGetNumBoards(*ordinals(63), byref(c_int())) == INVALID_VALUE
     with opened(xt) as handle:
         assert xt.cublasXtDeviceSelect(handle, *ordinals(gpu)) == INTERNAL_ERROR
     assert "the GPUs are numbered 0 to" in capfd.readouterr().err
