@@ -157,6 +157,9 @@ def test_a_missing_compiler_is_named(write, no_nvcc, monkeypatch):
 def test_a_missing_header_of_cudas_points_to_the_extra(no_nvcc):
     with pytest.raises(hr.CompileError, match=r"(?s)nv/absent.*handrail\[cu13\]"):
         load(source="#include <nv/absent>\n__global__ void k() {}")
+    with pytest.raises(hr.CompileError, match="cuda_utils") as caught:
+        load(source='#include "cuda_utils.h"\n__global__ void k() {}')
+    assert "handrail[" not in str(caught.value)
 
 
 def test_a_framework_wrapper_is_pointed_out(write):

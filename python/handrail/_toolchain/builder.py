@@ -16,7 +16,7 @@ from handrail.errors import CompileError
 
 _NOT_FOR_CALLING = re.compile(r"__device_stub_|\boperator\b")
 _MISSING_CUDA_HEADER = re.compile(
-    r'open source file "(cuda[_/.]|nv/|crt/|cooperative_groups|mma\.h)'
+    r'open source file "(cuda([/.]|_(fp|bf)\d)|nv/|crt/|cooperative_groups|mma\.h)'
 )
 
 
