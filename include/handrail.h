@@ -92,7 +92,7 @@ typedef struct hr_options {
     hr_placement placement;
     int32_t gpu_count; /* 0 with HR_PLACE_GPU: the operands' GPU, or else the current one */
     const int32_t *gpus;
-    size_t memory_limit; /* cap on handrail's own bytes on each GPU; 0 for none */
+    size_t memory_limit; /* cap on the bytes taken on each GPU; 0 for none */
     hr_progress progress;
     void *progress_user;
     int32_t allow_tf32; /* lets float32 and complex64 products on a GPU use TF32 */

@@ -42,7 +42,8 @@ static void forget_threads(void) {
     pthread_mutex_init(&pool.lock, NULL);
     pthread_cond_init(&pool.posted, NULL);
     pool.jobs = NULL;
-    pool.started = pool.wanted = pool.awake = 0;
+    pool.started = pool.wanted = 0;
+    pool.awake = 0;
 }
 
 static void initialise(void) {

@@ -6,7 +6,7 @@
 /* Some cuBLAS kernels put the batch on a grid's z axis. */
 #define MAX_BATCH 65535
 #define MEBIBYTES(count) ((int64_t)(count) << 20)
-/* Moving no more than this, a product gains less from overlap than tiles and a thread cost. */
+/* Moving no more than this, a call gains less from overlap than tiles and a thread cost. */
 #define SMALL_BYTES MEBIBYTES(64)
 /* With fewer multiply-adds for each byte that moves, the bus limits a product, and not the GPU. */
 #define BUS_TERMS_PER_BYTE 512
@@ -93,7 +93,7 @@ static bool halve(hri_extent *tile) {
 static bool too_coarse(const hri_plan *plan, int64_t whole) {
     int64_t moved = moved_bytes(plan);
     bool wide = hri_max(plan->tile.m, plan->tile.n) > 2048 || plan->tile.batch > 1;
-    return whole > SMALL_BYTES && (moved > whole / 5 || moved > MEBIBYTES(wide ? 128 : 1024));
+    return moved > MEBIBYTES(8) && (moved > whole / 5 || moved > MEBIBYTES(wide ? 128 : 1024));
 }
 
 /* Where the bus is the limit, one operand goes up whole and the other follows in bands. Their rows
@@ -102,8 +102,7 @@ static bool too_coarse(const hri_plan *plan, int64_t whole) {
 static bool cut_into_bands(const hri_product *p, int64_t budget, hri_plan *plan) {
     int64_t whole = moved_bytes(plan);
     double terms = (double)p->m * (double)p->n * (double)p->k;
-    if (p->batch > 1 || plan->tiles.k > 1 || whole <= SMALL_BYTES ||
-        terms >= BUS_TERMS_PER_BYTE * (double)whole)
+    if (p->batch > 1 || plan->tiles.k > 1 || terms >= BUS_TERMS_PER_BYTE * (double)whole)
         return false;
     hri_plan bands = *plan;
     bool by_rows = p->m == p->n ? !hri_runs_down(&p->c) : p->m > p->n;
@@ -147,8 +146,9 @@ static void enlarge(hri_plan *plan, int64_t budget) {
     add_slots(plan, HRI_C, hri_min(results, 16), budget);
 }
 
-bool hri_plan_product(const hri_product *p, const hri_method *method, int64_t budget,
+bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t budget,
                       hri_plan *plan) {
+    const hri_product *p = &stack->first;
     int64_t k = hri_max(p->k, 1);
     *plan = (hri_plan){.method = *method,
                        .tile = {hri_min(p->batch, MAX_BATCH), hri_min(p->m, MAX_EDGE),
@@ -156,8 +156,9 @@ bool hri_plan_product(const hri_product *p, const hri_method *method, int64_t bu
                                 hri_ceil_div(k, hri_ceil_div(k, method->max_k))}};
     measure(p, plan);
     int64_t whole = moved_bytes(plan);
-    if (!cut_into_bands(p, budget, plan))
-        while ((plan->bytes > budget || too_coarse(plan, whole)) && halve(&plan->tile))
+    bool small = (double)whole * (double)hri_stack_count(stack) <= SMALL_BYTES;
+    if (small || !cut_into_bands(p, budget, plan))
+        while ((plan->bytes > budget || (!small && too_coarse(plan, whole))) && halve(&plan->tile))
             measure(p, plan);
     if (plan->bytes > budget)
         return false;

@@ -22,7 +22,7 @@ typedef struct hri_plan {
 } hri_plan;
 
 /* False if even the smallest tiles need more than `budget`; plan->bytes then says how much. */
-bool hri_plan_product(const hri_product *product, const hri_method *method, int64_t budget,
+bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t budget,
                       hri_plan *plan);
 
 /* The row and column of the result's tile that is computed `index`-th. */

@@ -11,10 +11,9 @@
 #define STREAMED_BUDGET (INT64_C(16) << 30)
 /* Where less than this is free, the GPU counts as full. */
 #define LEAST_BUDGET (INT64_C(1) << 20)
-/* A cuBLAS handle holds up to 64 MiB, and the pool grows in steps of 32. A roomy limit covers both.
- */
+/* A cuBLAS handle holds up to 64 MiB, and the pool grows in steps of 32. A limit covers both, as
+ * far as it still leaves the usual workspace. */
 #define OVERHEAD_BYTES (INT64_C(96) << 20)
-#define LEAST_ROOMY_LIMIT (INT64_C(256) << 20)
 
 hr_status hri_cuda_product_available(int gpu) {
     const hri_gpu *found;
@@ -41,13 +40,14 @@ static hr_status learn_ranges(hri_queue queue, const hri_stack *stack, const hri
 }
 
 /* Takes all the memory before anything is written, with smaller tiles if the GPU is short of it. */
-static hr_status reserve(hri_queue queue, const hri_product *p, const hri_range ranges[2],
+static hr_status reserve(hri_queue queue, const hri_stack *stack, const hri_range ranges[2],
                          int64_t limit, hri_plan *plan, char **memory) {
+    const hri_product *p = &stack->first;
     int64_t usual = is_streamed(p) ? STREAMED_BUDGET : RESIDENT_BUDGET;
-    limit -= limit >= LEAST_ROOMY_LIMIT ? OVERHEAD_BYTES : 0;
+    limit = hri_max(limit - OVERHEAD_BYTES, hri_min(limit, HRI_KEPT_BYTES));
     for (int64_t budget = limit ? limit : usual;; budget = plan->bytes / 2) {
         hri_method method = hri_method_for(p, ranges, budget);
-        if (!hri_plan_product(p, &method, budget, plan))
+        if (!hri_plan_product(stack, &method, budget, plan))
             return HRI_REFUSE("memory_limit leaves %" PRId64
                               " bytes, but the smallest tiles of this product need %" PRId64
                               ". Raise it.",
@@ -84,7 +84,7 @@ static hr_status run(hri_queue queue, hri_link *link, const hri_stack *stack,
     char *memory = NULL;
     hr_status status = learn_ranges(queue, stack, known, ranges);
     if (status == HR_OK)
-        status = reserve(queue, &stack->first, ranges, limit, &plan, &memory);
+        status = reserve(queue, stack, ranges, limit, &plan, &memory);
     if (status == HR_OK)
         status = link ? hri_link_follow(link, queue.stream)
                       : run_resident(queue, stack, &plan, memory, job);

@@ -10,7 +10,7 @@
  */
 #define GPU_LEAST_TERMS 0x1p30
 #define GPU_LEAST_TERMS_PER_ELEMENT 128
-/* Floats need more where BLAS has many threads, since one thread may have to do all the moving. */
+/* Floats need more where the CPU has many cores, since one thread may have to do all the moving. */
 #define FLOAT_TERMS_PER_ELEMENT_AND_THREAD 20
 #define MOST_COUNTED_THREADS 16
 

@@ -163,8 +163,15 @@ def test_a_choice_that_fails_keeps_nothing(fake, call, count):
     assert_equal(half_product(16), (A[:16, :16] @ B[:16, :16]).astype(np.float16))
 
 
-def test_a_roomy_limit_leaves_space_for_cublas(fake):
+@pytest.mark.parametrize("namings", [1, 2])
+def test_a_limit_leaves_space_for_cublas(fake, namings):
     a = np.ones((6000, 1))
-    assert hr.matmul(a, a.T, device="cuda", memory_limit=256 << 20).all()
+    assert hr.matmul(a, a.T, device=["cuda:0"] * namings, memory_limit=256 << 20).all()
     peak = fake.counter("peak_device_bytes") - fake.counter("device_bytes")
-    assert 100 << 20 < peak <= 160 << 20
+    assert 16 << 20 < peak <= (256 - 96 * namings) << 20
+
+
+def test_many_small_products_in_one_call_are_cut_so_that_they_overlap(fake):
+    a, b = np.ones((3, 4, 1000, 1))[:, :3], np.ones((3, 4, 1, 1000))[:, :3]
+    assert hr.matmul(a, b, device="cuda").all()
+    assert fake.counter("gemms") == 9
