@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "c/check.h"
+#include "c/failures/load.h"
 #include "fake_cuda/api.h"
 #include "handrail.h"
 
@@ -156,6 +157,7 @@ static void equip(worker *w, int index) {
 int main(void) {
     static worker workers[THREADS];
     CHECK(setenv("HANDRAIL_NUM_THREADS", "4", 1) == 0 && cuInit(0) == 0);
+    failures_pretend_load(0);
     CHECK(pthread_barrier_init(&start, NULL, THREADS) == 0);
     for (int i = 0; i < THREADS; i++)
         equip(&workers[i], i);

@@ -14,6 +14,7 @@ from references import assert_equal, assert_product, random
 pytestmark = pytest.mark.cuda
 RNG = np.random.default_rng(1)
 A, B = random(RNG, (90, 70), "int32"), random(RNG, (70, 110), "int32")
+REDIRECT = driver.ROOT / "build" / "tests" / "c" / "failures" / "libredirect.so"
 
 
 def values(x):
@@ -189,14 +190,31 @@ def test_each_band_crosses_once(fake):
 @pytest.mark.parametrize("threads", [1, 5])
 def test_staging_wraps_round_its_buffers(run_python, threads):
     """Pieces and tasks end within rows, and each row starts at another place in a cache line."""
-    script = """
-        import numpy as np, handrail as hr
+    script = f"""
+        import ctypes, numpy as np, handrail as hr
+        ctypes.CDLL({str(REDIRECT)!r}).failures_pretend_load(0)
         a = np.random.default_rng(9).standard_normal((1500, 1502))[:, 1:]
         out = np.zeros((1500, 1504))
         hr.matmul(a[..., None], np.ones(1), out[:, 3:], device="cuda")
         print((out[:, 3:] == a).all(), out[:, :3].any())
     """
     assert run_python(script, HANDRAIL_NUM_THREADS=str(threads)).split() == ["True", "False"]
+
+
+@pytest.mark.fake
+def test_staging_takes_only_idle_cpus(run_python):
+    script = f"""
+        import ctypes, os, numpy as np, handrail as hr
+        a, cpus = np.ones((1024, 1024)), os.sysconf("SC_NPROCESSORS_ONLN")
+        hr.matmul(a[:2], a[0], device="cuda")
+        before = len(os.listdir("/proc/self/task"))
+        for runnable in (cpus + 50, cpus, cpus - 1):
+            ctypes.CDLL({str(REDIRECT)!r}).failures_pretend_load(runnable)
+            assert (hr.matmul(a, a[0], device="cuda") == 1024).all()
+            print(len(os.listdir("/proc/self/task")) - before)
+    """
+    overloaded, full, one_idle = map(int, run_python(script, HANDRAIL_NUM_THREADS="8").split())
+    assert overloaded == full == 0 < one_idle
 
 
 @pytest.mark.parametrize("mode", ["handrail", "driver"])

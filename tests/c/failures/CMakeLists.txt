@@ -1,5 +1,9 @@
-add_library(failures SHARED failures.c holdings.c redirect.c)
-target_link_libraries(failures PUBLIC fake_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Apart from the rest, so that it serves beside the real driver too.
+add_library(redirect SHARED load.c redirect.c)
+target_include_directories(redirect PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+
+add_library(failures SHARED failures.c holdings.c)
+target_link_libraries(failures PUBLIC fake_cuda redirect PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(sweep STATIC operands.c sweep.c)
 target_link_libraries(sweep PUBLIC failures handrail)

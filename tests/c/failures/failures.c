@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #include "c/check.h"
+#include "c/failures/load.h"
 #include "c/failures/redirect.h"
 
 enum { CUDA_ERROR_UNKNOWN = 999 };
@@ -135,6 +136,7 @@ void failures_install(void) {
     };
 #undef OWN
     CHECK(failures_redirect(list, COUNT_OF(list)) > 0);
+    failures_pretend_load(0);
 }
 
 void failures_arm(failure_kind kind, int nth) {
