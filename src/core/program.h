@@ -43,6 +43,8 @@ typedef struct hri_program {
     const struct hri_device *device;
     const void **cubins; /* one for each architecture; none if `shim` has the code */
     size_t cubin_count;
+    void **cpu_libraries; /* for the CPU device: the dlopen handles of the translated code */
+    size_t cpu_library_count;
     hri_shim shim;
     hri_user_kernel *kernels;
     size_t kernel_count;
