@@ -23,7 +23,7 @@ def _range(kind: str) -> tuple[int, int]:
     return (-(1 << size - 1), (1 << size - 1) - 1) if kind[0] == "s" else (0, (1 << size) - 1)
 
 
-def _clamped(value: str, source: str, result: str) -> str:
+def clamped(value: str, source: str, result: str) -> str:
     (least, most), (low, high) = _range(source), _range(result)
     below = f"{value} < {low}ll ? {low}ll : " if low > least else ""
     above = f"{value} > {high}ll ? {high}ll : " if high < most else ""
@@ -38,7 +38,7 @@ def _to_integer(op: Reading, result: str, source: str) -> str:
     saturates = op.option("sat")
     if source in _INTEGERS:
         value = op.get(1, source)
-        return op.put(_clamped(value, source, result) if saturates else value, result)
+        return op.put(clamped(value, source, result) if saturates else value, result)
     [value] = lanes(op, 1, source, source == "f32" and bool(op.option("ftz")))
     rounding = op.choice(*_TO_WHOLE)
     value = value if rounding == "rzi" else _whole(value, source, rounding)
@@ -55,41 +55,55 @@ def _narrowed(op: Reading, values: list[str], element: str, rounding: str) -> li
     return [call(f"to_{element}", each, how) for each in values]
 
 
-def _to_float(op: Reading, result: str, source: str) -> str:
-    flush = "f32" in (result, source) and bool(op.option("ftz"))
-    rounding = "rn"
-    if source in _INTEGERS:
-        value, rounding = op.get(1, source), op.choice(*ROUNDINGS)
-        if result == "f64" and (rounding == "rn" or width(source) < 64):
-            value = f"(double){value}"
-        elif width(source) < 32 or (result, rounding) == ("f32", "rn"):
-            value = f"(float){value}"
-        else:
-            how = mode("odd" if result in HALVES else rounding)
-            value = call(f"{'f64' if result == 'f64' else 'f32'}_of_{source[0]}64", value, how)
-    else:
-        [value] = lanes(op, 1, source, flush and source == "f32")
-        if result == source:
-            whole = op.option(*_TO_WHOLE)
-            if not (whole or flush or op.has("sat")):
-                return op.put(op.raw(1, source), f"b{width(result)}")
-            value = _whole(value, source, whole) if whole else value
-        elif width(result) < width(source):
-            rounding = op.choice(*ROUNDINGS)
-            if source == "f64":
-                how = mode("odd" if result in HALVES else rounding)
-                value = f"(float){value}" if how == mode("rn") else call("round", value, 0, how)
-        else:
-            rounding = op.option(*ROUNDINGS) or "rn"
+def _finished(op: Reading, value: str, result: str, rounding: str, is_exact: bool = False) -> str:
+    """`value` is a float or a double. If it `is_exact`, a NaN needs no replacing."""
     if op.option("sat"):
         value = call("sat_f64" if result == "f64" else "sat", value)
-    elif (result, source, flush) == ("f32", "bf16", False):
-        return op.put(f"{op.get(1, 'b32')} << 16", "b32")
-    elif (result, source, flush) == ("f32", "f64", False):
-        return op.put(call("bits_f32", value), "b32")  # This keeps a NaN's payload.
     if result in HALVES:
         return op.put(_narrowed(op, [value], result, rounding)[0], result)
-    return op.put(call("ftz", value) if flush and result == "f32" else value, result)
+    if is_exact and result == "f32":
+        return op.put(call("bits_f32", value), "b32")
+    return op.put(value, result)
+
+
+def _of_integer(op: Reading, result: str, source: str) -> str:
+    value, rounding = op.get(1, source), op.choice(*ROUNDINGS)
+    if result == "f32":
+        op.option("ftz")  # No integer is subnormal.
+    if result == "f64" and (rounding == "rn" or width(source) < 64):
+        value = f"(double){value}"
+    elif width(source) < 32 or (result, rounding) == ("f32", "rn"):
+        value = f"(float){value}"
+    else:
+        how = mode("odd" if result in HALVES else rounding)
+        value = call(f"{'f64' if result == 'f64' else 'f32'}_of_{source[0]}64", value, how)
+    return _finished(op, value, result, rounding, is_exact=True)
+
+
+def _of_double(op: Reading, result: str) -> str:
+    value, rounding = op.get(1, "f64"), op.choice(*ROUNDINGS)
+    if result == "f32" and op.option("ftz"):
+        value = call("round_ftz", value, mode(rounding))
+    elif (result, rounding) == ("f32", "rn"):
+        value = f"(float){value}"
+    else:
+        value = call("round", value, 0, mode("odd" if result in HALVES else rounding))
+    return _finished(op, value, result, rounding, is_exact=True)
+
+
+def _of_float(op: Reading, result: str, source: str) -> str:
+    [value] = lanes(op, 1, source)
+    # Whatever the manual says, ptxas drops .ftz from a conversion to f16.
+    flush = "f32" in (result, source) and op.option("ftz") and result != "f16"
+    if flush:
+        value = call("canonical", call("ftz", value))
+    if result != source:
+        is_narrower = width(result) < width(source)
+        rounding = op.choice(*ROUNDINGS) if is_narrower else op.option(*ROUNDINGS) or "rn"
+        return _finished(op, value, result, rounding, is_exact=source == "bf16")
+    if whole := op.option(*_TO_WHOLE):
+        value = _whole(value, source, whole)
+    return _finished(op, value, result, "rn", is_exact=not whole)
 
 
 def _to_pair(op: Reading, result: str) -> str:
@@ -111,7 +125,7 @@ def _pack(op: Reading) -> str:
     result, source = op.type("u16", "s16", "u8", "s8", "u4", "s4", "u2", "s2"), op.type("s32")
     size = width(result)
     high, low = (
-        f"((uint32_t){_clamped(each, source, result)} & {(1 << size) - 1})"
+        f"((uint32_t){clamped(each, source, result)} & {(1 << size) - 1})"
         for each in op.sources(2, source)
     )
     rest = f" | {op.get(3, op.type('b32'))} << {2 * size}" if size < 16 else ""
@@ -128,7 +142,11 @@ def _cvt(op: Reading) -> str:
         values = op.sources(1, op.type("f32"))
         return op.put(_narrowed(op, values, result, op.choice("rna", "rn", "rz"))[0], "b32")
     source = op.type(*_INTEGERS, *_FLOATS)
-    return (_to_integer if result in _INTEGERS else _to_float)(op, result, source)
+    if result in _INTEGERS:
+        return _to_integer(op, result, source)
+    if source in _INTEGERS:
+        return _of_integer(op, result, source)
+    return _of_double(op, result) if source == "f64" != result else _of_float(op, result, source)
 
 
 RULES: dict[str, Rule] = {"cvt": _cvt}

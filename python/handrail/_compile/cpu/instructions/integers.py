@@ -13,7 +13,7 @@ from handrail._compile.ptx.model import integer
 
 _LONG = ("s32", "u32", "s64", "u64")
 _PAIRS = ("s16x2", "u16x2")
-_SIGNS = {"add": "+", "sub": "-", "mad": "+", "and": "&", "or": "|", "xor": "^"}
+_SIGNS = {"add": "+", "sub": "-", "and": "&", "or": "|", "xor": "^"}
 _PERMUTATIONS = {
     "f4e": (0x3210, 0x4321, 0x5432, 0x6543),
     "b4e": (0x5670, 0x6701, 0x7012, 0x0123),
@@ -43,16 +43,16 @@ def _in_pairs(op: Reading, kind: str, template: str) -> str:
 
 
 def _sum(op: Reading, kind: str, a: str, b: str) -> str:
-    """Finishes an add, sub or mad, with the carry that it takes and gives."""
-    sign, size = _SIGNS[op.name[:3]], width(kind)
+    """Finishes an add, sub or mad. A GPU subtracts by adding ~b, so a borrow clears its carry."""
+    subtracts, size = op.name.startswith("sub"), width(kind)
     takes, gives = op.name.endswith("c"), op.option("cc")
-    op.require(kind in _LONG or not (takes or gives))
-    rest = f"{sign} {b}" + (f" {sign} {op.names.carry}" if takes else "")
-    if not gives:
-        return op.put(f"{a} {rest}", kind)
-    carry = f"{op.names.carry} = (ptx_t >> {size}) & 1;"
+    if not (takes or gives):
+        return op.put(f"{a} {'-' if subtracts else '+'} {b}", kind)
+    op.require(kind in _LONG)
     wide = _doubled(f"u{size}")
-    return f"{{ {wide} ptx_t = ({wide}){a} {rest}; {carry} {op.put('ptx_t', kind)} }}"
+    total = f"({wide}){a} + {'~' * subtracts}{b} + {op.names.carry if takes else int(subtracts)}"
+    carry = f"{op.names.carry} = ptx_t >> {size};" if gives else ""
+    return f"{{ {wide} ptx_t = {total}; {carry} {op.put('ptx_t', kind)} }}"
 
 
 def _add(op: Reading) -> str:
@@ -186,7 +186,8 @@ def _fns(op: Reading) -> str:
 
 def _field(op: Reading) -> str:
     kind, count = (op.type(*_LONG), 1) if op.name == "bfe" else (op.type("b32", "b64"), 2)
-    place = (op.get(count + 1, "u8"), op.get(count + 2, "u8"))
+    # The manual says that only the low byte counts, but ptxas's 64-bit code uses the whole word.
+    place = [op.get(count + at, "u8" if width(kind) == 32 else "u32") for at in (1, 2)]
     return op.put(call(f"{op.name}_{kind}", *op.sources(count, kind), *place), kind)
 
 

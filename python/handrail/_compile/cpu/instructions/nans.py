@@ -11,6 +11,7 @@ from handrail._compile.ptx.model import NAME, Instruction, Statement
 
 _BLIND = re.compile(
     r"(abs|add|cos|div|ex2|fma|lg2|mad|max|min|mul|neg|rcp|r?sqrt|setp?|sin|sub|tanh)\b.*\.f32"
+    r"|cvt\b.*\.([su]\d+|b?f16(x2)?|sat\.f32|r.i\.f32)\.f32"
 )
 
 

@@ -31,8 +31,20 @@ class Names(Protocol):
     def target(self, register: str, /) -> str:
         """An lvalue."""
 
-    def bits(self, register: str, /) -> int:
-        """1 for a predicate."""
+    def address(self, operand: str, /) -> str:
+        """An expression for an operand such as "[%r1+16]"."""
+
+    def load(self, space: str, address: str, bits: int, /) -> str:
+        """An expression. `space` is empty for a generic address."""
+
+    def store(self, space: str, address: str, bits: int, value: str, /) -> str:
+        """A statement."""
+
+    def exchange(self, function: str, /) -> str:
+        """A statement that waits for the warp, and runs `function` once from HR_IN to HR_OUT."""
+
+    def define(self, text: str, /) -> None:
+        """Puts C at file scope, once."""
 
 
 class UnsupportedError(Exception):
@@ -112,10 +124,6 @@ class Reading:
         self.require(self._types_read < len(self.types) and self.types[self._types_read] in allowed)
         self._types_read += 1
         return self.types[self._types_read - 1]
-
-    def has(self, modifier: str) -> bool:
-        """Leaves it unread."""
-        return modifier in self._modifiers
 
     def option(self, *allowed: str) -> str:
         """Whichever of these modifiers it has, or ""."""
