@@ -1,12 +1,14 @@
 """Compiles a declared size, such as "m*k", to the tree that core/formula.h evaluates."""
 
-import ast
+import keyword
+import re
 from typing import NamedTuple
 
 from handrail._types.model import Signature
 from handrail.errors import ArgumentError
 
-_OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.FloorDiv: "//"}
+_TOKEN = re.compile(r"\w+|//|==|[^ \t\r\n]")
+_PRECEDENCE = {"==": 1, "<": 1, ">": 1, "+": 2, "-": 2, "*": 3, "//": 3}
 MAX_LENGTH = 1500
 MAX_DEPTH = 100
 
@@ -26,10 +28,10 @@ def compile_formula(text: str, signature: Signature, parameter: str) -> Formula:
             f"{MAX_LENGTH:,}. Simplify it."
         )
     try:
-        return _convert(ast.parse(text.strip(), mode="eval").body, text, signature, 0)
+        return _Parser(text, signature).whole()
     except ArgumentError:
         raise
-    except (RecursionError, MemoryError):  # Python's parser gives either for deep nesting.
+    except RecursionError:
         raise ArgumentError(
             f"The size of {parameter} nests more than {MAX_DEPTH} operations. Simplify it."
         ) from None
@@ -40,30 +42,71 @@ def compile_formula(text: str, signature: Signature, parameter: str) -> Formula:
         ) from None
 
 
-def _convert(node: ast.expr, text: str, signature: Signature, depth: int) -> Formula:
-    def convert(*operands: ast.expr) -> tuple[Formula, ...]:
-        if depth == MAX_DEPTH:
-            raise RecursionError
-        return tuple(_convert(each, text, signature, depth + 1) for each in operands)
+class _Parser:
+    """Of a part of Python's grammar. `ast.parse` is not safe among threads in Python 3.11."""
 
-    match node:
-        case ast.Constant(value=int(value)) if value < 1 << 63:
-            return Formula("constant", value=value)
-        case ast.Name(id=name):
-            return Formula("parameter", value=_position(name, text, signature))
-        case ast.UnaryOp(op=ast.USub(), operand=operand):
-            return Formula("-", (Formula("constant"), *convert(operand)))
-        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
-            return Formula(_OPERATORS[type(op)], convert(left, right))
-        case ast.Call(func=ast.Name(id="min" | "max" as name), args=[left, right], keywords=[]):
-            return Formula(name, convert(left, right))
-        case ast.Compare(left=left, ops=[ast.Eq() | ast.Lt() as test], comparators=[right]):
-            return Formula("==" if isinstance(test, ast.Eq) else "<", convert(left, right))
-        case ast.Compare(left=left, ops=[ast.Gt()], comparators=[right]):
-            return Formula("<", convert(right, left))
-        case ast.IfExp(test=condition, body=body, orelse=otherwise):
-            return Formula("if", convert(condition, body, otherwise))
-    raise SyntaxError
+    def __init__(self, text: str, signature: Signature) -> None:
+        self._text, self._signature = text, signature
+        self._tokens = ["", *reversed(_TOKEN.findall(text.strip()))]
+
+    def whole(self) -> Formula:
+        formula = self._conditional()
+        self._expect("")
+        if _depth(formula) > MAX_DEPTH:
+            raise RecursionError
+        return formula
+
+    def _take(self, token: str) -> bool:
+        if found := self._tokens[-1] == token:
+            self._tokens.pop()
+        return found
+
+    def _expect(self, token: str) -> None:
+        if not self._take(token):
+            raise SyntaxError
+
+    def _conditional(self) -> Formula:
+        value = self._binary(1)
+        if not self._take("if"):
+            return value
+        condition = self._binary(1)
+        self._expect("else")
+        return Formula("if", (condition, value, self._conditional()))
+
+    def _binary(self, least: int) -> Formula:
+        left = self._operand()
+        while (precedence := _PRECEDENCE.get(self._tokens[-1], 0)) >= least:
+            operator, right = self._tokens.pop(), self._binary(precedence + 1)
+            left = (
+                Formula("<", (right, left)) if operator == ">" else Formula(operator, (left, right))
+            )
+            if precedence == 1:  # Comparisons do not chain.
+                break
+        return left
+
+    def _operand(self) -> Formula:
+        token = self._tokens.pop()
+        if token == "-":
+            return Formula("-", (Formula("constant"), self._operand()))
+        if token == "(":
+            inner = self._conditional()
+            self._expect(")")
+            return inner
+        if token in ("min", "max") and self._take("("):
+            first = self._conditional()
+            self._expect(",")
+            second = self._conditional()
+            self._expect(")")
+            return Formula(token, (first, second))
+        if token.isidentifier() and not keyword.iskeyword(token) and self._tokens[-1] != "(":
+            return Formula("parameter", value=_position(token, self._text, self._signature))
+        if not token.isascii() or (value := int(token, 0)) >= 1 << 63:
+            raise SyntaxError
+        return Formula("constant", value=value)
+
+
+def _depth(formula: Formula) -> int:
+    return 1 + max(map(_depth, formula.operands), default=-1)
 
 
 def _position(name: str, text: str, signature: Signature) -> int:

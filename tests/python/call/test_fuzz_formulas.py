@@ -74,7 +74,7 @@ class _CheckEachStep(ast.NodeTransformer):
 
 def in_python(text, values):
     """None if a step divides by zero or leaves an int64. `text` is one that handrail accepted."""
-    tree = _CheckEachStep().visit(ast.parse(text.strip(), mode="eval"))
+    tree = _CheckEachStep().visit(ast.parse(f"({text.strip()})", mode="eval"))
     code = compile(ast.fix_missing_locations(tree), "formula", "eval")
     try:
         return int(eval(code, {"__builtins__": {}, "fits": fits, "min": min, "max": max}, values))
