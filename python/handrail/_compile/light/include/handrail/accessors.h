@@ -10,6 +10,28 @@ namespace c10 {
 template <class T> class ArrayRef;
 }
 
+namespace handrail::light {
+
+// `Lengths` is a pointer to index_t, or an array of them.
+template <class T, class PtrType, class index_t, class Lengths> class AccessorFields {
+  public:
+    C10_HOST_DEVICE index_t size(index_t axis) const {
+        return sizes_[axis];
+    }
+    C10_HOST_DEVICE index_t stride(index_t axis) const {
+        return strides_[axis];
+    }
+    C10_HOST_DEVICE T *data() const {
+        return data_;
+    }
+
+  protected:
+    PtrType data_;
+    Lengths sizes_, strides_;
+};
+
+} // namespace handrail::light
+
 namespace at {
 
 template <class T> struct DefaultPtrTraits { using PtrType = T *; };
@@ -17,49 +39,41 @@ template <class T> struct RestrictPtrTraits { using PtrType = T *__restrict__; }
 
 template <class T, size_t N, template <class> class PtrTraits = DefaultPtrTraits,
           class index_t = int64_t>
-class TensorAccessor {
+class TensorAccessor : public handrail::light::AccessorFields<T, typename PtrTraits<T>::PtrType,
+                                                              index_t, const index_t *> {
     using Row = TensorAccessor<T, N - 1, PtrTraits, index_t>;
 
   public:
     using PtrType = typename PtrTraits<T>::PtrType;
 
-    C10_HOST_DEVICE TensorAccessor(PtrType data, const index_t *sizes, const index_t *strides)
-        : data_(data), sizes_(sizes), strides_(strides) {}
+    C10_HOST_DEVICE TensorAccessor(PtrType data, const index_t *sizes, const index_t *strides) {
+        this->data_ = data;
+        this->sizes_ = sizes;
+        this->strides_ = strides;
+    }
 
     c10::ArrayRef<index_t> sizes() const {
-        return {sizes_, N};
+        return {this->sizes_, N};
     }
     c10::ArrayRef<index_t> strides() const {
-        return {strides_, N};
+        return {this->strides_, N};
     }
-    C10_HOST_DEVICE index_t size(index_t axis) const {
-        return sizes_[axis];
-    }
-    C10_HOST_DEVICE index_t stride(index_t axis) const {
-        return strides_[axis];
-    }
-    C10_HOST_DEVICE T *data() const {
-        return data_;
-    }
-
     C10_HOST_DEVICE std::conditional_t<N == 1, T &, Row> operator[](index_t i) {
         if constexpr (N == 1)
-            return data_[strides_[0] * i];
+            return this->data_[this->strides_[0] * i];
         else
-            return Row(data_ + strides_[0] * i, sizes_ + 1, strides_ + 1);
+            return Row(this->data_ + this->strides_[0] * i, this->sizes_ + 1, this->strides_ + 1);
     }
     C10_HOST_DEVICE std::conditional_t<N == 1, const T &, const Row> operator[](index_t i) const {
         return TensorAccessor(*this)[i];
     }
-
-  protected:
-    PtrType data_;
-    const index_t *sizes_, *strides_;
 };
 
 template <class T, size_t N, template <class> class PtrTraits = DefaultPtrTraits,
           class index_t = int64_t>
-class GenericPackedTensorAccessor {
+class GenericPackedTensorAccessor
+    : public handrail::light::AccessorFields<T, typename PtrTraits<T>::PtrType, index_t,
+                                             index_t[N]> {
     using Whole = TensorAccessor<T, N, PtrTraits, index_t>;
     using Row = TensorAccessor<T, N - 1, PtrTraits, index_t>;
 
@@ -67,29 +81,19 @@ class GenericPackedTensorAccessor {
     using PtrType = typename PtrTraits<T>::PtrType;
 
     template <class Index>
-    GenericPackedTensorAccessor(PtrType data, const Index *sizes, const Index *strides)
-        : data_(data) {
+    GenericPackedTensorAccessor(PtrType data, const Index *sizes, const Index *strides) {
+        this->data_ = data;
         for (size_t axis = 0; axis < N; axis++) {
-            sizes_[axis] = static_cast<index_t>(sizes[axis]);
-            strides_[axis] = static_cast<index_t>(strides[axis]);
+            this->sizes_[axis] = static_cast<index_t>(sizes[axis]);
+            this->strides_[axis] = static_cast<index_t>(strides[axis]);
         }
     }
 
-    C10_HOST_DEVICE index_t size(index_t axis) const {
-        return sizes_[axis];
-    }
-    C10_HOST_DEVICE index_t stride(index_t axis) const {
-        return strides_[axis];
-    }
-    C10_HOST_DEVICE T *data() const {
-        return data_;
-    }
-
     C10_HOST_DEVICE std::conditional_t<N == 1, T &, Row> operator[](index_t i) {
-        return Whole(data_, sizes_, strides_)[i];
+        return Whole(this->data_, this->sizes_, this->strides_)[i];
     }
     C10_HOST_DEVICE std::conditional_t<N == 1, const T &, const Row> operator[](index_t i) const {
-        return Whole(data_, sizes_, strides_)[i];
+        return Whole(this->data_, this->sizes_, this->strides_)[i];
     }
 
     GenericPackedTensorAccessor transpose(index_t a, index_t b) const {
@@ -101,10 +105,6 @@ class GenericPackedTensorAccessor {
         std::swap(result.strides_[a], result.strides_[b]);
         return result;
     }
-
-  protected:
-    PtrType data_;
-    index_t sizes_[N], strides_[N];
 };
 
 template <class T, size_t N, template <class> class PtrTraits = DefaultPtrTraits,
