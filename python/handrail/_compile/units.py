@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from handrail._compile.binary import names, symbols
+from handrail._compile.binary import names, ptx, symbols
 from handrail._compile.instances import device_state
 from handrail._compile.products import Binary, DeviceState
 from handrail._compile.request import Instance, headers_for
@@ -63,8 +63,9 @@ class DeviceJob:
             {names.demangle(symbol): symbol for symbol in table}
             for table in symbols.device_symbols(translation.cubins[0])
         )
+        counts = ptx.parameter_counts(translation.ptx[0])
         signatures = [
-            each._replace(symbol=kernels[names.demangle(each.symbol)])
+            _whole(each._replace(symbol=kernels[names.demangle(each.symbol)]), counts)
             for each in info.functions(lambda symbol: names.demangle(symbol) in kernels)
         ]
         described = [each for each in info.variables() if each.name != device_state.table(index)]
@@ -92,8 +93,8 @@ class DeviceJob:
         }
         if not slots:
             return translation
-        ptx = [device_state.redirected(x, self._unit.source, slots) for x in translation.ptx]
-        return self._compiler.assemble(translation, ptx)
+        texts = [device_state.redirected(x, self._unit.source, slots) for x in translation.ptx]
+        return self._compiler.assemble(translation, texts)
 
     def refined(self, signatures: Sequence[Signature]) -> list[Signature]:
         if self._plan.space.request.bindings_only:  # Only calls from Python need more.
@@ -103,6 +104,14 @@ class DeviceJob:
             return self._compiler.describe(self._unit._replace(after=self._unit.after + code))
 
         return refined(self._plan.space, self._unit.source, signatures, compile_with, "__device__")
+
+
+def _whole(kernel: Signature, counts: dict[str, int]) -> Signature:
+    """With a parameter missing, the later ones would be taken for others."""
+    if len(kernel.parameters) >= counts.get(kernel.symbol, 0):
+        return kernel
+    problem = "it never uses a struct parameter, which the compiler then does not describe"
+    return kernel._replace(parameters=(), unavailable=f"{problem}. Use or remove that parameter")
 
 
 def refined(

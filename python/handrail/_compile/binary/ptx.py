@@ -7,6 +7,7 @@ from typing import NamedTuple
 _NAME = r"[\w$]+"
 _BRACE = re.compile(r'//[^\n]*|/\*.*?\*/|"[^"\n]*"|[{};]', re.DOTALL)
 _HEAD = re.compile(rf"\.(entry|func)\s+(?:\.attribute\(.*?\)\s+)?(?:\([^)]*\)\s*)?({_NAME})")
+_KERNEL = re.compile(rf"\.entry\s+({_NAME})\s*\(([^)]*)\)")
 _VARIABLE = re.compile(
     rf"^(?:\.(?:visible|weak|extern|common)\s+)?\.(global|const)\s(?:\s*\.\S+|\s*\d+)+\s+({_NAME})"
     r"(.*)$",
@@ -43,6 +44,11 @@ def functions(text: str) -> Iterator[Function]:
             if mark[0] == "}" and (head := _HEAD.search(text, statement, opened)):
                 yield Function(head[2], head[1] == "entry", opened, text[opened : mark.start()])
             statement = mark.end()
+
+
+def parameter_counts(text: str) -> dict[str, int]:
+    """Of each kernel."""
+    return {name: listed.count(".param") for name, listed in _KERNEL.findall(text)}
 
 
 def variables(text: str) -> dict[str, bool]:

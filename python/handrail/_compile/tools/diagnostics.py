@@ -52,6 +52,10 @@ def to_show(space: Workspace) -> tuple[str, ...]:
     return tuple(map(space.unalias, [*own[:MOST_SHOWN], *more]))
 
 
+def may_call_host(messages: str) -> bool:
+    return any(each.number in _HOST_CALLS + _UNNAMED_HOST_CALLS for each in _warnings(messages))
+
+
 def refuse_host_calls(messages: str, debug_ptx: str) -> None:
     """nvcc only warns where device code calls a host function."""
     if calls := _calls_that_run(list(_warnings(messages)), debug_ptx):

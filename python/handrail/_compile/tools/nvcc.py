@@ -6,6 +6,7 @@ from pathlib import Path
 
 from handrail._compile.binary import symbols
 from handrail._compile.binary.ptx import without_instructions
+from handrail._compile.source import kernel_bodies
 from handrail._compile.tools import diagnostics, host, locate
 from handrail._compile.tools.device_compiler import Translation
 from handrail._compile.tools.workspace import Unit, Workspace, is_plain
@@ -28,6 +29,8 @@ class Nvcc:
         command += ["--keep", "--keep-dir", staged.parent, "-MD", "-MF", rule]
         messages = space.jobs.run([*command, "-c", staged, "-o", output]).messages
         diagnostics.refuse_device_variables(space, messages)
+        if space.request.bindings_only and diagnostics.may_call_host(messages):
+            self._debug_ptx(unit)  # Empty kernels cannot show whether the call is reached.
         space.messages.append(messages)
         space.note_dependencies(rule)
         return Translation(
@@ -59,19 +62,42 @@ class Nvcc:
         return translation._replace(ptx=tuple(ptx), cubins=tuple(x.read_bytes() for x in cubins))
 
     def describe(self, unit: Unit, instance: str = "") -> bytes:
-        space, staged = self._space, self._stage(symbols.with_probe(unit, instance))
-        text, output = staged.with_suffix(".ptx"), staged.with_suffix(".debug")
-        command, target = self._command(debug=True), self._targets()[0]
-        options = [
-            *self._source_options(unit, space.flags.host),
-            target.replace("=sm_", "=compute_"),
-        ]
-        finished = space.jobs.run([*command, *options, "-ptx", staged, "-o", text])
-        debug = os.fsdecode(text.read_bytes())
-        diagnostics.refuse_host_calls(finished.messages, debug)
-        text.write_bytes(os.fsencode(without_instructions(debug)))
-        space.jobs.run([*command, target, "-cubin", text, "-o", output])
+        space, unit = self._space, symbols.with_probe(unit, instance)
+        debug = space.request.bindings_only and self._empty_kernels(unit)
+        text, output = (space.subfolder() / name for name in ("debug.ptx", "debug.cubin"))
+        text.write_bytes(os.fsencode(without_instructions(debug or self._debug_ptx(unit))))
+        command = [*self._command(debug=True), self._targets()[0]]
+        space.jobs.run([*command, "-cubin", text, "-o", output])
         return output.read_bytes()
+
+    def preprocess(self, unit: Unit, *options: str) -> str:
+        """For the device."""
+        return self._debug_stage(unit, self._stage(unit), "-E", *options)[0]
+
+    def _debug_ptx(self, unit: Unit) -> str:
+        debug, messages = self._debug_stage(unit, self._stage(unit), "-ptx")
+        diagnostics.refuse_host_calls(messages, debug)
+        return debug
+
+    def _empty_kernels(self, unit: Unit) -> str:
+        """Debug PTX that serves to check launches, and costs little however large the kernels are.
+
+        It is "" if the file does not compile that way.
+        """
+        emptied = self._space.subfolder() / "unit.cup"  # nvcc's suffix for what it has preprocessed
+        emptied.write_bytes(os.fsencode(kernel_bodies.emptied(self.preprocess(unit))))
+        try:
+            return self._debug_stage(unit, emptied, "-ptx", "-w")[0]
+        except CompileError:
+            return ""
+
+    def _debug_stage(self, unit: Unit, source: Path, *options: str) -> tuple[str, str]:
+        """What nvcc makes of `source`, and its messages."""
+        space, output = self._space, source.with_suffix(".out")
+        command = [*self._command(debug=True), *self._source_options(unit, space.flags.host)]
+        command.append(self._targets()[0].replace("=sm_", "=compute_"))
+        finished = space.jobs.run([*command, *options, source, "-o", output])
+        return os.fsdecode(output.read_bytes()), finished.messages
 
     def link_device_code(self, objects: list[Path]) -> Path:
         output = self._space.folder / "device_link.o"
