@@ -6,16 +6,19 @@ it is a gap. Only the first error counts, since the later ones may follow from i
 
 import os
 import re
-import sysconfig
+from collections.abc import Callable
 from pathlib import Path
 
-from handrail._compile.light import headers, pytorch
+from handrail._compile.light import declared, headers, wrapping
+from handrail._compile.light.declared import Declared
 from handrail._compile.source import outline
-from handrail._compile.tools import link_errors, locate
+from handrail._compile.tools import link_errors
 from handrail._compile.tools.workspace import Workspace
 from handrail.errors import CompileError
 
 MOST_LINES = 20
+
+_Lookup = Callable[[Declared, str], bool]
 
 _ERROR = re.compile(
     r"^(?P<file>[^\n]+?)(?:\((?P<line>\d+)\)|:(?P<row>\d+)(?::\d+)?): "
@@ -31,13 +34,19 @@ _SYNTAX = re.compile(
     r"expected (?:a )?'[;,)\]}]'|missing terminating|missing closing quote|unterminated|stray '"
 )
 _NO_HEADER = re.compile(r"(\S+): No such file|'(\S+)' file not found|open source file '(\S+)'")
-# Macros make such names by pasting, so no header spells them.
-_PASTED = re.compile(r"k[A-Z]\w*|(to|is)[A-Z]\w*|\w+(Tensor|Type|Storage|_stub)|_\w*")
+_OF_TENSOR = re.compile(r"at::Tensor' has no member|no member named '\w+' in 'at::Tensor'")
+_OF_NAMESPACE = re.compile(
+    r"(is not a member of|' in( namespace)?) '(at|torch|c10)'|namespace '(at|torch|c10)' has no"
+)
+_UNQUALIFIED = re.compile(r"not declared in this scope|' is undefined|undeclared identifier")
+_DERIVES = re.compile(r"\b(class|struct)\b[^;{}()]*[^:]:[^:][^;{}]*\{")
 _TYPE_OR_MACRO = re.compile(r"(?<=::)\w+|\b[A-Z]\w+|\b\w+_t\b")
 _FOREIGN = re.compile(r"\b(at|c10|torch|caffe2|pybind11|handrail|std|fmt|google)::")
 
 
 def is_users_mistake(space: Workspace, messages: str) -> bool:
+    if space.sources[0].path == wrapping.PATH:
+        return False
     texts = {
         os.path.realpath(path): outline.uncommented(text)
         for index in range(len(space.sources))
@@ -46,22 +55,21 @@ def is_users_mistake(space: Workspace, messages: str) -> bool:
     first = _ERROR.search(messages)
     if not first:
         return not space.flags.libraries and _lacks_own_function(messages, list(texts.values()))
-    code, said = (
-        texts.get(os.path.realpath(first["file"])),
-        re.sub(r'[\u2018\u2019"]', "'", first["text"]),
-    )
+    path = os.path.realpath(first["file"])
+    code, said = texts.get(path), re.sub(r'[\u2018\u2019"]', "'", first["text"])
     if code is None:
         return False
     if found := _NO_HEADER.search(said):
         name = found[found.lastindex or 0]
-        return not any(Path(folder, name).exists() for folder in _pytorch_folders())
+        return not any(Path(folder, name).exists() for folder in declared.folders())
     if found := _UNDECLARED.search(said):
-        return _is_unknown_to_pytorch(space, found[found.lastindex or 0])
+        name = found[found.lastindex or 0]
+        return _are_unknown(space, path, {name}, _lookup(said, name, "\n".join(texts.values())))
     if _SYNTAX.match(said):  # A type or macro that is missing can look like one.
         lines = code.split("\n")[: int(first["line"] or first["row"])]
         near = "\n".join([each for each in lines if each.strip()][-2:])
         unexplained = set(_TYPE_OR_MACRO.findall(near)) - _light_words(space)
-        return all(_is_unknown_to_pytorch(space, each) for each in unexplained)
+        return not unexplained or _are_unknown(space, path, unexplained, Declared.anywhere)
     return False
 
 
@@ -71,11 +79,6 @@ def _lacks_own_function(messages: str, texts: list[str]) -> bool:
     own = (re.sub("<.*", "", each).split()[-1] for each in missing)
     names = [each.rpartition("::")[2] for each in own if not _FOREIGN.search(each)]
     return any(re.search(rf"\b{re.escape(name)}\b", text) for name in names for text in texts)
-
-
-def _pytorch_folders() -> list[str]:
-    root = f"{pytorch.folder()}/include"
-    return [root, f"{root}/torch/csrc/api/include", sysconfig.get_path("include")]
 
 
 def _light_words(space: Workspace) -> set[str]:
@@ -88,20 +91,38 @@ def _light_words(space: Workspace) -> set[str]:
     }
 
 
-def _is_unknown_to_pytorch(space: Workspace, name: str) -> bool:
-    """Whether no header that PyTorch's could bring in has the word."""
-    if _PASTED.fullmatch(name):
-        return False
-    try:
-        compiler = locate.host_compiler("c++")
-        listing = space.jobs.run([compiler, "-xc++", "-E", "-v", os.devnull]).messages
-        folders = [*_pytorch_folders(), *locate.cuda_include_dirs()]
-        folders += re.findall(r"^ (/\S+)$", listing, re.MULTILINE)
-        present = sorted({os.path.realpath(each) for each in folders if Path(each).is_dir()})
-        space.jobs.run(["grep", "-rqwF", "-e", name, *present])
-    except CompileError as error:
-        return str(error) == "grep stopped with status 1."
-    return False
+def _lookup(said: str, name: str, code: str) -> _Lookup:
+    """The narrowest search that finds whatever the user's `code` may mean by the name."""
+    if _OF_TENSOR.search(said):
+        return Declared.in_tensor
+    if _OF_NAMESPACE.search(said):
+        return Declared.in_a_namespace
+    if not _UNQUALIFIED.search(said) or _DERIVES.search(code):
+        return Declared.anywhere
+    # A call also looks in the namespaces of its arguments.
+    if re.search(rf"\bnamespace\b|\b{name}\s*(\(|<[^;]*>\s*\()", code):
+        return Declared.in_a_namespace
+    return Declared.globally
+
+
+def _are_unknown(space: Workspace, path: str, names: set[str], lookup: _Lookup) -> bool:
+    """Whether PyTorch's headers would give the file none of the names."""
+    for index in range(len(space.sources)):
+        texts = space.own_texts(index)
+        if path not in map(os.path.realpath, texts):
+            continue
+        used = declared.words("\n".join(map(outline.uncommented, texts.values())))
+        lacking = used - _light_words(space)
+        try:
+            for each in declared.by_headers(space, index):
+                # A macro that only PyTorch has may change what the user's own code declares.
+                if lacking & each.pytorchs_macros or names & each.by_macros(used):
+                    return False
+                if any(lookup(each, name) for name in names):
+                    return False
+        except CompileError:
+            return False
+    return True
 
 
 def is_lasting(messages: str) -> bool:

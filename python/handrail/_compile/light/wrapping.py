@@ -12,6 +12,7 @@ from handrail._compile.source import outline
 from handrail._types.model import CType, Signature
 
 ADDRESSES = "hr_addresses"
+PATH = "<bindings>"
 
 _TENSOR = re.compile(r"\bat::Tensor(Base)?\b")
 
@@ -34,7 +35,7 @@ def request(module: Request, signatures: Sequence[Signature]) -> Request:
         lines += [f"using type{at} = {pointer};"]
         lines += [f'm.def("{each.name}", reinterpret_cast<type{at}>({ADDRESSES}[{at}]){named});']
     text = "\n".join([*lines, "}"]).replace("std::__cxx11::", "std::")
-    source = Source("<bindings>", "/", text.encode(), "c++")
+    source = Source(PATH, "/", text.encode(), "c++")
     layout = tuple(each for each in module.flags if each.startswith(("-D_GLIBCXX", "-std=c++")))
     return Request((source,), (), (), (), (), "/", ("-O0", *layout), "bindings", bindings_only=True)
 
