@@ -51,6 +51,37 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {{
     m.def("axpy_into", &axpy_into);
 }}
 """
+ON_THE_CPU = """
+#include <torch/extension.h>
+
+void add(const at::Tensor &x, double a, const at::Tensor &out) {
+    *out.data_ptr<float>() = *x.data_ptr<float>() + a;
+}
+void add_tensor(const at::Tensor &x, const at::Tensor &y, const at::Tensor &out) {
+    add(x, *y.data_ptr<float>(), out);
+}
+at::Tensor added(const at::Tensor &x, double a) {
+    auto out = at::empty_like(x);
+    add(x, a, out);
+    return out;
+}
+std::vector<at::Tensor> kept;
+
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+    m.def("add", &add, py::arg("x"), py::arg("a"), py::arg("out"));
+    m.def("added", &added);
+    m.def("either", &add);
+    m.def("either", &add_tensor);
+    m.def("keep", [](const at::Tensor &x) { kept.push_back(x); });
+}
+#define LIBRARY(name, m) TORCH_LIBRARY(name, m)
+LIBRARY(TORCH_EXTENSION_NAME, m) {
+    m.def("add(Tensor x, float a, Tensor(a!) out) -> ()");
+    m.impl("add", c10::kCPU, &add);
+    m.def("added(Tensor x, float a) -> Tensor");
+    m.impl("added", c10::kCPU, &added);
+}
+"""
 BUILDERS = {"handrail": handrail.cpp_extension, "torch.utils": torch.utils.cpp_extension}
 BATCH = 200  # too few to fill the driver's queue, which would make the host wait
 ROUNDS = 101
@@ -78,16 +109,54 @@ def cached_ms(package: str, name: str, files: list[Path]) -> float:
     return min(child_ms((before, timed, ""), *files) for _ in range(2))
 
 
-def call_us(calls: list[Callable[[], object]]) -> list[float]:
+def call_us(calls: list[Callable[[], object]], on_gpu: bool = True) -> list[float]:
+    """With no GPU to wait for, whatever is above the least time is noise."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):  # interleaved, so that both see the same machine
         for call, each in zip(calls, times, strict=True):
-            torch.cuda.synchronize()
+            if on_gpu:
+                torch.cuda.synchronize()
             start = time.perf_counter()
             for _ in range(BATCH):
                 call()
             each.append(1e6 * (time.perf_counter() - start) / BATCH)
-    return list(map(statistics.median, times))
+    return list(map(statistics.median if on_gpu else min, times))
+
+
+def cpu_calls(module: Any, x: Any, y: Any, out: Any) -> dict[str, Callable[[], object]]:
+    """Each adds 2 to x."""
+    operators = getattr(torch.ops, module.__name__)
+    return {
+        "A call": lambda: module.add(x, 2.0, out),
+        "A call that allocates": lambda: module.added(x, 2.0),
+        "A call with keywords": lambda: module.add(x, a=2.0, out=out),
+        "The first of two overloads": lambda: module.either(x, 2.0, out),
+        "The second": lambda: module.either(x, y, out),
+        "`torch.ops`": lambda: operators.add(x, 2.0, out),
+        "`torch.ops` that allocates": lambda: operators.added(x, 2.0),
+    }
+
+
+def measure_on_the_cpu(folder: Path) -> None:
+    file = folder / "calls.cpp"
+    file.write_text(ON_THE_CPU)
+    built = [each.load(f"calls_{uuid.uuid4().hex}", [str(file)]) for each in BUILDERS.values()]
+    x, y, out = torch.rand(1), torch.full((1,), 2.0), torch.empty(1)
+    cases = [cpu_calls(module, x, y, out) for module in built]
+
+    def compare(title: str, case: str) -> None:
+        calls = [each[case] for each in cases]
+        for call in calls:
+            out.zero_()
+            result: Any = call()
+            require(torch.allclose(out if result is None else result, x + 2), title)
+        row(f"{title}, CPU, µs", *call_us(calls, on_gpu=False))
+
+    for case in cases[0]:
+        compare(case, case)
+    for module in built * 1000:
+        module.keep(torch.rand(1))
+    compare("A call while C++ keeps 1,000 tensors", "A call")
 
 
 def measure(folder: Path) -> None:
@@ -116,11 +185,14 @@ def main() -> None:
     print("\n### PyTorch extensions\n\n| Case | handrail | PyTorch | Ratio |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         os.environ.update(
-            HANDRAIL_CACHE_DIR=f"{name}/handrail",
-            TORCH_EXTENSIONS_DIR=f"{name}/torch",
-            TORCH_CUDA_ARCH_LIST="{}.{}".format(*torch.cuda.get_device_capability()),
+            HANDRAIL_CACHE_DIR=f"{name}/handrail", TORCH_EXTENSIONS_DIR=f"{name}/torch"
         )
-        measure(Path(name))
+        if torch.cuda.is_available():
+            os.environ["TORCH_CUDA_ARCH_LIST"] = "{}.{}".format(*torch.cuda.get_device_capability())
+            measure(Path(name))
+        else:
+            print("| Builds, and calls on a GPU | no GPU | no GPU | |")
+        measure_on_the_cpu(Path(name))
 
 
 if __name__ == "__main__":

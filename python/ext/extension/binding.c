@@ -13,7 +13,9 @@ enum { USUAL_ARGUMENTS = 32 };
 typedef struct binding {
     PyObject base;
     PyObject *attributes, *given; /* `given` owns what the rest points to */
-    PyObject *names, *otherwise;
+    PyObject *names, *defaults;
+    Py_ssize_t positional_only, positional; /* counts of parameters */
+    PyObject *otherwise; /* for a call that it refuses; a Binding is the next overload */
     hr_ext_accepts *accepts;
     void *closure;
     hri_signature signature;
@@ -30,9 +32,10 @@ static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *keyw
     self->given = Py_NewRef(arguments);
     self->signature = (hri_signature){.result = &nothing};
     self->function.trampoline = hri_extension_trampoline;
-    if (!PyArg_ParseTuple(arguments, "sO!KKKOO", &self->signature.name, &PyTuple_Type, &self->names,
-                          &self->accepts, &self->function.address, &self->closure, &program,
-                          &self->otherwise) ||
+    if (!PyArg_ParseTuple(arguments, "sO!O!nnKKKOO", &self->signature.name, &PyTuple_Type,
+                          &self->names, &PyDict_Type, &self->defaults, &self->positional_only,
+                          &self->positional, &self->accepts, &self->function.address,
+                          &self->closure, &program, &self->otherwise) ||
         hrpy_check(hri_stand_ins_watch(self->function.address, &self->function.library)) < 0)
         Py_CLEAR(self);
     else if (Py_IS_TYPE(program, hrpy_program_class))
@@ -114,24 +117,10 @@ static hr_status invoke(hrpy_running *running, const binding *self, const hr_ext
     return status;
 }
 
-/* C++ operations do not run a subclass's __torch_function__. */
-static bool has_subclass(const hrpy_running *running) {
-    for (const hri_call_array *array = running->call.arrays; array; array = array->next) {
-        const PyTypeObject *type = Py_TYPE(hrpy_counted_at(array)->object);
-        if (type != hrpy_pytorch.tensor_type && type != hrpy_pytorch.parameter_type)
-            return true;
-    }
-    return false;
-}
-
 /* A launch that was refused comes before whatever the code made of it. */
 static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_value *items) {
-    PyObject *mode = NULL;
-    if (hrpy_counted_refresh(NULL) < 0 ||
-        (has_subclass(running) && !(mode = PyObject_CallNoArgs(hrpy_pytorch.without_subclasses))))
-        return NULL;
+    hrpy_counted_outdate(NULL);
     const hr_status status = invoke(running, self, items);
-    Py_XDECREF(mode);
     if (running->call.fault_record >= 0)
         hrpy_raise_fault(&running->call);
     if (status == HR_OK && running->error) {
@@ -144,22 +133,85 @@ static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_va
     return NULL;
 }
 
-static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
-    bool is_plain = (!keywords || PyDict_Size(keywords) == 0) &&
-                    PyTuple_Size(arguments) == PyTuple_Size(self->names);
-    if (is_plain) {
-        hrpy_running running;
-        values given;
-        PyObject *result = NULL;
-        if (begin(&running, &given, self, arguments) == 0) {
-            is_plain = !self->accepts || self->accepts(given.items, true) < 0;
-            result = is_plain ? run(&running, self, given.items) : NULL;
-        }
-        end(&running, &given);
-        if (is_plain)
-            return result;
+/* One argument for each parameter. NULL, with no exception, if they do not fit. */
+static PyObject *arrange(const binding *self, PyObject *arguments, PyObject *keywords) {
+    const Py_ssize_t given = PyTuple_Size(arguments), count = PyTuple_Size(self->names);
+    Py_ssize_t unused = keywords ? PyDict_Size(keywords) : 0;
+    if (given > self->positional)
+        return NULL;
+    if (given == count)
+        return unused ? NULL : Py_NewRef(arguments);
+    PyObject *arranged = PyTuple_New(count);
+    for (Py_ssize_t i = 0; arranged && i < count; i++) {
+        PyObject *name = PyTuple_GetItem(self->names, i), *value = NULL;
+        if (i < given)
+            value = PyTuple_GetItem(arguments, i);
+        else if (unused && i >= self->positional_only && (value = PyDict_GetItem(keywords, name)))
+            unused--;
+        else
+            value = PyDict_GetItem(self->defaults, name);
+        if (!value || PyTuple_SetItem(arranged, i, Py_NewRef(value)) < 0)
+            Py_CLEAR(arranged);
     }
-    return PyObject_Call(self->otherwise, arguments, keywords);
+    if (unused)
+        Py_CLEAR(arranged);
+    return arranged;
+}
+
+static const binding *next_overload(const binding *self) {
+    return Py_IS_TYPE(self->otherwise, self->base.ob_type) ? (binding *)self->otherwise : NULL;
+}
+
+/* A call in search of its overload. */
+typedef struct attempt {
+    const binding *named_by; /* the overload that `arranged` was converted for, if any */
+    PyObject *arranged;
+    values given;
+    hrpy_running running;
+} attempt;
+
+static void drop(attempt *self) {
+    if (self->named_by) {
+        end(&self->running, &self->given);
+        Py_DECREF(self->arranged);
+    }
+    self->named_by = NULL;
+}
+
+static int convert_for(attempt *self, const binding *overload, PyObject *arranged) {
+    drop(self);
+    self->named_by = overload;
+    self->arranged = Py_NewRef(arranged);
+    return begin(&self->running, &self->given, overload, arranged);
+}
+
+/* 1 if the overload takes the arguments. Overloads share a conversion, except that the one that is
+ * to run gives the tensors its own names. */
+static int offer(attempt *self, const binding *overload, PyObject *arranged, bool convert) {
+    if ((!self->named_by || self->arranged != arranged) &&
+        convert_for(self, overload, arranged) < 0)
+        return -1;
+    if (overload->accepts && overload->accepts(self->given.items, convert) >= 0)
+        return 0;
+    return self->named_by != overload && convert_for(self, overload, arranged) < 0 ? -1 : 1;
+}
+
+/* Among several overloads, a first round takes only exact types. */
+static PyObject *call(const binding *self, PyObject *arguments, PyObject *keywords) {
+    attempt tried;
+    tried.named_by = NULL;
+    const binding *last = self;
+    int taken = 0;
+    for (int convert = !next_overload(self); convert <= 1 && !taken; convert++) {
+        for (const binding *each = self; each && !taken; each = next_overload(each)) {
+            PyObject *arranged = arrange(last = each, arguments, keywords);
+            taken = arranged ? offer(&tried, each, arranged, convert) : PyErr_Occurred() ? -1 : 0;
+            Py_XDECREF(arranged);
+        }
+    }
+    PyObject *result = taken > 0 ? run(&tried.running, last, tried.given.items) : NULL;
+    drop(&tried);
+    return taken ? result : PyObject_Call(last->otherwise, arguments, keywords);
 }
 
 /* (arguments, convert) -> the position of the first that it refuses, or -1 */

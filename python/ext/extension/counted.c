@@ -3,7 +3,9 @@
 
 enum { CPU = 0, CUDA = 1 }; /* c10's device types */
 
-static hri_call_array *kept; /* those that outlasted their calls, or had none */
+/* Those that outlasted their calls, or had none, and are not stale. A stale one is in no list, so a
+ * call pays only for those that were used since the last. */
+static hri_call_array *kept;
 
 /* c10's number for a type. */
 static int8_t scalar_type_of(hri_type type) {
@@ -99,8 +101,13 @@ static void measure(hrpy_counted *self) {
 }
 
 static int read_tensor(hrpy_counted *self) {
-    int found = read_directly(self);
-    if (found < 0 || (found == 0 && read_in_python(self) < 0))
+    PyObject *undo;
+    if (hrpy_overrides_off(hrpy_is_subclass(self->object), &undo) < 0)
+        return -1;
+    int result = read_directly(self);
+    result = result == 0 ? read_in_python(self) : result;
+    hrpy_overrides_on(undo);
+    if (result < 0)
         return -1;
     measure(self);
     return 0;
@@ -120,6 +127,13 @@ static void take_out(hrpy_counted *self) {
     *self->link = self->array.next;
     if (self->owner && self->owner->call.last_array == &self->array.next)
         self->owner->call.last_array = self->link;
+}
+
+/* It stays valid for `take_out`. */
+static void unlist(hrpy_counted *self) {
+    take_out(self);
+    self->array.next = NULL;
+    self->link = &self->array.next;
 }
 
 static void destroy(hrpy_counted *self) {
@@ -169,18 +183,17 @@ void hrpy_counted_release(hr_ext_handle *shown) {
     PyGILState_Release(state);
 }
 
-static int refresh(hri_call_array *first) {
-    for (hri_call_array *array = first; array;) {
+int hrpy_counted_outdate(const hrpy_running *running) {
+    while (kept) {
+        hrpy_counted *each = hrpy_counted_at(kept);
+        unlist(each);
+        __atomic_store_n(&each->shown.is_stale, each->shown.is_tensor, __ATOMIC_RELAXED);
+    }
+    for (hri_call_array *array = running ? running->call.arrays : NULL; array;) {
         hrpy_counted *each = hrpy_counted_at(array);
         /* Python may run, and let another thread drop its last reference. */
         const bool is_live = __atomic_fetch_add(&each->shown.references, 1, __ATOMIC_ACQ_REL) > 0;
-        int result = is_live && each->shown.is_tensor ? read_tensor(each) : 0;
-        if (result < 0 && !each->owner && PyErr_ExceptionMatches(PyExc_Exception)) {
-            /* Only a call that takes its pointer need fail. */
-            PyErr_Clear();
-            each->shown.data = NULL;
-            result = 0;
-        }
+        const int result = is_live ? read_tensor(each) : 0;
         array = array->next;
         if (__atomic_sub_fetch(&each->shown.references, 1, __ATOMIC_ACQ_REL) == 0 && is_live)
             hrpy_counted_release(&each->shown);
@@ -190,22 +203,35 @@ static int refresh(hri_call_array *first) {
     return 0;
 }
 
-int hrpy_counted_refresh(const hrpy_running *running) {
-    return refresh(kept) < 0 ? -1 : running ? refresh(running->call.arrays) : 0;
+void hrpy_counted_refresh(hr_ext_handle *shown) {
+    hrpy_counted *self = (hrpy_counted *)shown;
+    if (!Py_IsInitialized())
+        return;
+    PyGILState_STATE state = PyGILState_Ensure();
+    if (shown->is_stale &&
+        read_tensor(self) < 0) { /* Only code that takes its pointer need fail. */
+        if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+            PyErr_SetInterrupt();
+        PyErr_Clear();
+        shown->data = NULL;
+    }
+    if (shown->is_stale) { /* unless another thread came first */
+        insert(self, &kept);
+        __atomic_store_n(&shown->is_stale, false, __ATOMIC_RELEASE);
+    }
+    PyGILState_Release(state);
 }
 
 static void end_list(hri_call_array **first, bool abandoned) {
     while (*first) {
         hrpy_counted *each = hrpy_counted_at(*first);
-        take_out(each);
+        unlist(each);
         each->owner = NULL;
         if (!each->object) {
             destroy(each);
-        } else if (!abandoned) {
+        } else if (!abandoned || each->is_static) {
             insert(each, &kept);
-        } else { /* A static variable may hold the handle, so that stays, as an undefined tensor. */
-            each->array.next = NULL;
-            each->link = &each->array.next;
+        } else { /* Something may yet hold the handle, so that stays, as an undefined tensor. */
             each->shown = (hr_ext_handle){.references = each->shown.references};
             Py_CLEAR(each->object);
         }
@@ -213,6 +239,8 @@ static void end_list(hri_call_array **first, bool abandoned) {
 }
 
 void hrpy_counted_end(hrpy_running *running, bool abandoned) {
+    if (abandoned)
+        hrpy_find_statics(running);
     end_list(&running->call.arrays, abandoned);
     end_list(&running->objects, abandoned);
 }

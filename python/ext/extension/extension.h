@@ -10,7 +10,7 @@
 typedef struct hrpy_torch {
     PyTypeObject *tensor_type, *parameter_type;
     PyObject *constants, *describe, *simplify, *resolve, *current_stream;
-    PyObject *error_classes, *without_subclasses;
+    PyObject *error_classes, *has_function_mode, *without_overrides, *libraries;
     const hrpy_framework *framework;
 } hrpy_torch;
 
@@ -18,6 +18,16 @@ extern hrpy_torch hrpy_pytorch;
 
 /* PyTorch's. It takes the GIL itself if it must. */
 void *hrpy_current_stream(int gpu);
+
+/* C++ operations run no __torch_function__, neither a mode's nor a subclass's. If there is a mode,
+ * or `has_subclass`, this turns those off. `hrpy_overrides_on` is due unless it fails. */
+int hrpy_overrides_off(bool has_subclass, PyObject **undo);
+void hrpy_overrides_on(PyObject *undo);
+
+static inline bool hrpy_is_subclass(PyObject *tensor) {
+    return !Py_IS_TYPE(tensor, hrpy_pytorch.tensor_type) &&
+           !Py_IS_TYPE(tensor, hrpy_pytorch.parameter_type);
+}
 
 /* One call of an extension's function. It lives on the stack. */
 typedef struct hrpy_running {
@@ -44,7 +54,8 @@ typedef struct hrpy_counted {
     hri_call_array array;  /* its place in that list */
     hri_call_array **link; /* what points to `array` */
     bool is_argument;
-    bool is_blank; /* a factory made it, so the code has chosen its dtype */
+    bool is_static; /* after a fault: a static variable leads to it */
+    bool is_blank;  /* a factory made it, so the code has chosen its dtype */
     int64_t *room, usual[2 * HRPY_USUAL_RANK];
     char name[64];
 } hrpy_counted;
@@ -59,12 +70,19 @@ hrpy_counted *hrpy_counted_new(PyObject *object, const char *name);
 /* For a handle with no references left. It takes the GIL itself. */
 void hrpy_counted_release(hr_ext_handle *shown);
 
-/* Reads the tensors again that outlasted their calls, and those of `running` unless it is NULL. */
-int hrpy_counted_refresh(const hrpy_running *running);
+/* For when Python may have changed tensors. Those of `running`, unless it is NULL, are read again
+ * now. Those that outlasted their calls become stale. */
+int hrpy_counted_outdate(const hrpy_running *running);
 
-/* Ends the call's listing. If it was `abandoned`, with no destructors run, its tensors are freed.
- */
+/* For a stale handle. It takes the GIL itself. */
+void hrpy_counted_refresh(hr_ext_handle *shown);
+
+/* Ends the call's listing. If it was `abandoned`, with no destructors run, its tensors are freed,
+ * except those of static variables. */
 void hrpy_counted_end(hrpy_running *running, bool abandoned);
+
+/* Sets `is_static` in the call's handles. A stale pointer may set it too. */
+void hrpy_find_statics(const hrpy_running *running);
 
 /* ---- Values ---- */
 

@@ -10,7 +10,7 @@
 typedef struct operation {
     PyObject *function, *keywords, *bookmark;
     const char *label;
-    bool is_aten, is_factory, keeps_strides, reshapes;
+    bool is_aten, is_factory, keeps_strides, reshapes, is_python;
 } operation;
 
 static const operation *resolve(const char *name) {
@@ -27,7 +27,8 @@ static const operation *resolve(const char *name) {
                         .is_aten = hrpy_get_integer(found, "is_aten"),
                         .is_factory = hrpy_get_integer(found, "is_factory"),
                         .keeps_strides = hrpy_get_integer(found, "keeps_strides"),
-                        .reshapes = hrpy_get_integer(found, "reshapes")};
+                        .reshapes = hrpy_get_integer(found, "reshapes"),
+                        .is_python = hrpy_get_integer(found, "is_python")};
     return PyErr_Occurred() ? NULL : self;
 }
 
@@ -128,10 +129,25 @@ static int bookmark(const operation *self) {
     return running->restore ? 0 : -1;
 }
 
-/* A function of the user's may do anything to a tensor. */
-static bool may_reshape(const operation *self, const hr_ext_value *arguments) {
-    return self->reshapes || (!self->is_aten && strcmp(self->label, "operate") == 0 &&
-                              strcmp(arguments[0].text, "call") == 0);
+static bool has_subclass(const hr_ext_value *values, int64_t count) {
+    for (const hr_ext_value *each = values; each < values + count; each++) {
+        if (each->tag == HR_EXT_TENSOR && each->handle && each->handle->is_tensor &&
+            hrpy_is_subclass(((const hrpy_counted *)each->handle)->object))
+            return true;
+        if ((each->tag == HR_EXT_LIST || each->tag == HR_EXT_TUPLE) &&
+            has_subclass(each->items, each->count))
+            return true;
+    }
+    return false;
+}
+
+static PyObject *apply_as_cpp(const operation *self, const hr_ext_value *values, int count) {
+    PyObject *undo = NULL;
+    if (!self->is_python && hrpy_overrides_off(has_subclass(values, count), &undo) < 0)
+        return NULL;
+    PyObject *result = apply(self, values, count);
+    hrpy_overrides_on(undo);
+    return result;
 }
 
 static const char *call(void **site, const char *name, const hr_ext_value *arguments, int count,
@@ -144,12 +160,11 @@ static const char *call(void **site, const char *name, const hr_ext_value *argum
         *site = (void *)resolve(name);
     const operation *self = *site;
     PyObject *object = self && bookmark(self) == 0 && order_streams(self, true) == 0
-                           ? apply(self, arguments, count)
+                           ? apply_as_cpp(self, arguments, count)
                            : NULL;
-    const bool done =
-        object && order_streams(self, false) == 0 &&
-        (!may_reshape(self, arguments) || hrpy_counted_refresh(hrpy_running_now) == 0) &&
-        take_result(self, object, arguments, count, result) == 0;
+    const bool done = object && order_streams(self, false) == 0 &&
+                      (!self->reshapes || hrpy_counted_outdate(hrpy_running_now) == 0) &&
+                      take_result(self, object, arguments, count, result) == 0;
     const char *message = NULL;
     if (!done) {
         const int64_t class = error_class();
@@ -203,14 +218,17 @@ static void raise_error(const char *type, const char *message) {
 }
 
 static PyObject *prepare(PyObject *module, PyObject *given) {
-    static const hr_ext_host host = {call, hrpy_value_discard, hrpy_counted_release,
-                                     give, raise_error,        hrpy_current_stream};
+    static const hr_ext_host host = {
+        call, hrpy_value_discard, hrpy_counted_release, hrpy_counted_refresh,
+        give, raise_error,        hrpy_current_stream};
     (void)module;
     PyObject *sample = hrpy_get(given, "sample");
     hrpy_torch found = {.tensor_type = (PyTypeObject *)hrpy_get(given, "tensor_type"),
                         .parameter_type = (PyTypeObject *)hrpy_get(given, "parameter_type"),
                         .error_classes = hrpy_get(given, "error_classes"),
-                        .without_subclasses = hrpy_get(given, "without_subclasses"),
+                        .has_function_mode = hrpy_get(given, "has_function_mode"),
+                        .without_overrides = hrpy_get(given, "without_overrides"),
+                        .libraries = hrpy_get(given, "libraries"),
                         .constants = hrpy_get(given, "constants"),
                         .describe = hrpy_get(given, "describe"),
                         .simplify = hrpy_get(given, "simplify"),

@@ -18,3 +18,29 @@ void *hrpy_current_stream(int gpu) {
     PyGILState_Release(state);
     return stream;
 }
+
+int hrpy_overrides_off(bool has_subclass, PyObject **undo) {
+    *undo = NULL;
+    if (!has_subclass) {
+        PyObject *has_mode = PyObject_CallNoArgs(hrpy_pytorch.has_function_mode);
+        Py_XDECREF(has_mode);
+        if (has_mode != Py_True)
+            return has_mode ? 0 : -1;
+    }
+    *undo = PyObject_CallNoArgs(hrpy_pytorch.without_overrides);
+    PyObject *entered = *undo ? PyObject_CallMethod(*undo, "__enter__", NULL) : NULL;
+    if (!entered)
+        Py_CLEAR(*undo);
+    Py_XDECREF(entered);
+    return *undo ? 0 : -1;
+}
+
+void hrpy_overrides_on(PyObject *undo) {
+    if (!undo)
+        return;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    Py_XDECREF(PyObject_CallMethod(undo, "__exit__", "OOO", Py_None, Py_None, Py_None));
+    Py_DECREF(undo);
+    PyErr_Restore(type, value, traceback);
+}

@@ -223,14 +223,15 @@ def test_importing_and_pickling_by_name(light):
         assert copy.deepcopy(function) is function
 
 
-def test_a_positional_call_has_no_python_frame(light):
-    frames = []
+def test_a_call_has_no_python_frame(light):
+    frames, x = [], torch.ones(1)
+    light.scale(x)  # Its operations are looked up once.
     sys.setprofile(lambda frame, event, _: event == "call" and frames.append(frame.f_code))
     try:
-        result = light.narrow(3)
+        results = light.narrow(3), light.which(x, x), light.scale(plus=1, x=x).item()
     finally:
         sys.setprofile(None)
-    assert (result, frames) == (3, [])
+    assert (results, frames) == ((3, "tensors", 3), [])
 
 
 def test_enums(m):

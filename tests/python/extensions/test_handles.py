@@ -17,6 +17,11 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     m.def("reshaped", [](at::Tensor x) { return second(x.reshape({-1})); });
     m.def("transposed", [](at::Tensor x) { return second(x.t().unsqueeze(0).detach()); });
     m.def("size_after", [](py::function f, at::Tensor x) { f(x); return x.size(0); });
+    m.def("held_sizes", [](py::function f) {
+        const int64_t before = held.size(0);
+        f();
+        return std::make_pair(before, held.size(0));
+    });
     m.def("rethrow", [](at::Tensor x) {
         try { x.view({7, 7}); } catch (...) { try { x[9]; } catch (...) {} throw; }
     });
@@ -66,3 +71,13 @@ def test_an_error_that_is_thrown_again_is_not_taken_for_a_later_one(module):
 def test_an_absent_option_is_not_the_schemas_default(module):
     assert module.divided(torch.ones(1)).item() == 0.5
     assert module.drawn().dtype == torch.ops.aten.randint.default(5, [2], dtype=None).dtype
+
+
+def test_a_held_tensor_follows_a_callback_and_each_later_change(module):
+    x = torch.ones(2)
+    module.hold(x)
+    assert module.held_sizes(lambda: x.resize_(5)) == (2, 5)
+    for _ in range(2):
+        module.detached(torch.ones(2))
+        x.resize_(len(x) + 1)
+    assert module.held_sizes(lambda: None) == (7, 7)

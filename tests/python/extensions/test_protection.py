@@ -13,10 +13,10 @@ torch = pytest.importorskip("torch")
 
 HOST = """
 #include <thread>
-static at::Tensor held, made;
+#include <map>
+static at::Tensor held;
 void hold(at::Tensor x) { held = x; }
 double first_held() { return held.data_ptr<float>()[held.numel() - 1]; }
-bool has_made() { return made.defined(); }
 at::Tensor same(at::Tensor x) { return x.contiguous(); }
 void fail(at::Tensor x, int how) {
     std::vector<at::Tensor> views = {x.view(-1), x + 1};
@@ -25,7 +25,16 @@ void fail(at::Tensor x, int how) {
     if (how == 2) x.view({7, 7});
     TORCH_CHECK(false, "no ", how);
 }
-void fail_with_static(at::Tensor x) { made = x + 1; abort(); }
+std::vector<at::Tensor> statics(at::Tensor x, at::Tensor passing, bool fails) {
+    static at::Tensor plain = x + 1, argument = x;
+    thread_local at::Tensor own = x + 2;
+    static std::vector<at::Tensor> listed = {x + 3};
+    static std::map<int, std::vector<at::Tensor>> cache = {{0, {}}, {1, {}}, {2, {x + 4}}};
+    static py::list objects(py::make_tuple(x + 5));
+    std::vector<at::Tensor> views = {passing.view(-1)};
+    if (fails) abort();
+    return {argument, plain, own, listed[0], cache[2][0], objects[0].cast<at::Tensor>()};
+}
 double sum(at::Tensor x) {
     double total = 0;
     for (int i = 0; i < x.numel(); i++) total += x.data_ptr<float>()[i];
@@ -54,7 +63,7 @@ bool is_index_error(at::Tensor x) {
 void exit_without_grad() { at::NoGradGuard guard; exit(1); }
 std::vector<int64_t> shape(at::Tensor x) { return x.sizes().vec(); }
 """
-HOST_NAMES = """hold first_held has_made same fail fail_with_static sum strided grown on_a_thread
+HOST_NAMES = """hold first_held same fail statics sum strided grown on_a_thread
     shape is_index_error exit_without_grad first_of second dense"""
 
 
@@ -82,10 +91,16 @@ def test_a_failed_call_frees_its_tensors(host, how, error, said):
     assert watched() is None
 
 
-def test_a_static_tensor_of_an_abandoned_call_is_undefined(host):
-    with pytest.raises(hr.AbortError):
-        host.fail_with_static(torch.ones(2))
-    assert not host.has_made()
+def test_only_static_variables_outlast_an_abandoned_call(host):
+    passing = torch.ones(2)
+    watched = weakref.ref(passing.untyped_storage())
+    with pytest.raises(hr.AbortError) as caught:
+        host.statics(torch.zeros(1), passing, True)
+    del passing, caught
+    gc.collect()
+    assert watched() is None
+    found = host.statics(torch.ones(1), torch.ones(1), False)
+    assert [each.item() for each in found] == [0, 1, 2, 3, 4, 5]
 
 
 def test_a_tensor_that_is_held_follows_changes_from_python(host):

@@ -13,6 +13,9 @@ _START = "hr_extension_start"
 def open_program(build: Build) -> Program:
     values.prepare()  # Static constructors may make tensors.
     (program,) = load_programs(build)
+    assert program.library
+    if program.library._handle not in values.libraries:
+        values.libraries.append(program.library._handle)
     return program
 
 

@@ -70,7 +70,6 @@ def _as(value: object, class_name: str) -> object:
 
 _OPERATIONS: dict[str, Callable[..., object]] = {
     "as": _as,
-    "call": lambda function, *arguments: function(*arguments),
     "contains": operator.contains,
     "dict": dict,
     "getattr": getattr,
@@ -84,6 +83,10 @@ _OPERATIONS: dict[str, Callable[..., object]] = {
     "tuple": lambda *items: items,
     "value": lambda value: value,
 }
+
+
+def call(function: object, *arguments: object) -> Box:
+    return Box(unbox(function)(*map(unbox, arguments)))
 
 
 def operate(operation: str, *operands: object) -> Box:

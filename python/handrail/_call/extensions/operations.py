@@ -43,6 +43,8 @@ class Operation(NamedTuple):
     """Whether its result has an argument's strides, although the code has not asked for them."""
     reshapes: bool = False
     """Whether it may change a tensor's sizes or address."""
+    is_python: bool = False
+    """Whether it is a Python call under PyTorch's headers too, which `__torch_function__` sees."""
     bookmark: Callable[[], Callable[[], None]] | None = None
     """Gives a function that undoes it."""
 
@@ -63,6 +65,8 @@ def resolve(name: str) -> Operation:
             function,
             keeps_strides=module != "tensors"
             or function == "data",  # such as an item of a py::list
+            reshapes=name == "objects:call",
+            is_python=module == "objects" or name == "tensors:plain",
             bookmark=_stream_bookmark if name in _MOVING else None,
         )
     name = name.removeprefix("aten::").removesuffix(".default")

@@ -2,8 +2,9 @@
 
 import functools
 import re
+import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,9 +65,18 @@ class Overload:
     first_keyword_only: int | None = None
 
     def binding(self, name: str, otherwise: Callable[..., Any]) -> "_native.Binding":
-        names = tuple(parameter.name for parameter in self.parameters)
+        """If `otherwise` is a Binding, that is the function's next overload."""
         made = _Binding(
-            name, names, self.accepts, self.invoke, self.closure, self.program, otherwise
+            name,
+            tuple(sys.intern(p.name) for p in self.parameters),
+            {p.name: p.default for p in self.parameters if p.default is not REQUIRED},
+            self.positional_only,
+            len(self.parameters[: self.first_keyword_only]),
+            self.accepts,
+            self.invoke,
+            self.closure,
+            self.program,
+            otherwise,
         )
         made.__name__ = name
         return made
@@ -111,10 +121,10 @@ class _Candidate:
 
     def __init__(self, name: str, overload: Overload) -> None:
         self.overload = overload
-        self.binding = overload.binding(name, _refuse)
+        self.binding = replace(overload, first_keyword_only=None).binding(name, _refuse)
         parameters = overload.parameters
         self.exact = {
-            at: _native.Binding(name, (p.name,), 0, p.exact_test, p.accepts, None, _refuse)
+            at: Overload(0, p.exact_test, p.accepts, None, [p]).binding(name, _refuse)
             for at, p in enumerate(parameters)
             if p.exact_test
         }
@@ -124,7 +134,7 @@ class _Candidate:
         self.keywords = {
             p.name: at for at, p in enumerate(parameters) if at >= overload.positional_only
         }
-        # Whether the Binding alone can judge the arguments, once they are in order.
+        # Whether the Binding alone can judge the arguments.
         self.is_plain = not (self.exact or self.has_boxes or self.not_none)
         self.defaults = tuple(p.default for p in parameters)
 
@@ -147,8 +157,6 @@ class _Candidate:
 
     def call(self, args: tuple[Any, ...], kwargs: dict[str, Any], convert: bool) -> Any:
         given = passed = self._arrange(args, kwargs)
-        if convert and self.is_plain and (result := self.binding(*given)) is not _REFUSED:
-            return result
         parameters = self.overload.parameters
         if self.has_boxes:
             passed = tuple(box_for(p.type, v) for p, v in zip(parameters, given, strict=True))
@@ -204,12 +212,12 @@ def ints_are_exact_floats() -> bool:
 
 
 def function(name: str, *overloads: Overload, module: str | None = None) -> Callable[..., Any]:
-    """A function with these overloads. With just one, most calls reach it with no Python frame."""
+    """A function with these overloads. If all are plain, Python only explains a refusal."""
     general = Function(name, overloads)
     made: Any = general
-    only = general._candidates[0]
-    if len(overloads) == 1 and only.is_plain and only.overload.first_keyword_only is None:
-        made = only.overload.binding(name, general.__call__)
+    if all(each.is_plain for each in general._candidates):
+        for overload in reversed(overloads):
+            made = overload.binding(name, made)
     vars(made).update(
         __name__=name,
         __qualname__=name,

@@ -227,7 +227,6 @@ def literal(
 _MODES: Mapping[str, Callable[[bool], AbstractContextManager[Any]]] = {
     "grad": torch.set_grad_enabled,
     "inference": torch.inference_mode,
-    "no subclasses": lambda _: torch._C.DisableTorchFunctionSubclass(),
     "below autograd": lambda _: torch._C._AutoDispatchBelowAutograd(),
     "below views": lambda _: torch._C._AutoDispatchBelowADInplaceOrView(),
 }

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from handrail import _native
-from handrail._call.extensions import operations, tensors
+from handrail._call.extensions import operations
 from handrail._frameworks import framework_of
 
 
@@ -75,6 +75,8 @@ _ERROR_CLASSES = (
     NotImplementedError,
     torch.cuda.OutOfMemoryError,
 )
+libraries: list[int] = []
+"""What dlopen gave for each extension, which is the address of its link_map."""
 _OF_SIZE = {1: "uint8", 2: "uint16", 4: "uint32", 8: "uint64", 16: "complex128"}
 
 
@@ -135,7 +137,9 @@ def prepare() -> None:
             tensor_type=torch.Tensor,
             parameter_type=torch.nn.Parameter,
             error_classes=_ERROR_CLASSES,
-            without_subclasses=functools.partial(tensors.enter, "no subclasses", True),
+            has_function_mode=torch._C._is_torch_function_mode_enabled,
+            without_overrides=torch._C.DisableTorchFunction,
+            libraries=libraries,
             sample=torch.Tensor.__new__(torch.Tensor),
             constants=_Constants({n << 8 | tag: each for each, (tag, n) in _NUMBERS.items()}),
             describe=_describe,

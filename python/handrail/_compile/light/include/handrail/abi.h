@@ -22,6 +22,7 @@ typedef struct hr_ext_handle {
     bool is_tensor; /* also false once a failed call has freed the tensor */
     bool is_contiguous;
     uint8_t uses;
+    bool is_stale; /* atomic; Python may have changed the tensor, so `refresh` is due first */
 } hr_ext_handle;
 
 typedef enum hr_ext_tag {
@@ -85,6 +86,7 @@ typedef struct hr_ext_host {
                         hr_ext_value *result);
     void (*discard)(hr_ext_value *result);
     void (*release)(hr_ext_handle *handle);
+    void (*refresh)(hr_ext_handle *handle);
 
     /* The result of the running hr_ext_invoke. */
     void (*give)(const hr_ext_value *result);

@@ -140,7 +140,8 @@ template <class Self>
 template <class... A>
 py::object ObjectMethods<Self>::operator()(A &&...arguments) const {
     const py::object &self = static_cast<const Self &>(*this);
-    return operate("call", self, py::cast(std::forward<A>(arguments))...);
+    return py::object(
+        HR_CALL(Opaque, "objects:call", self, py::cast(std::forward<A>(arguments))...));
 }
 
 template <class Self> template <class T> T ObjectMethods<Self>::cast() const {

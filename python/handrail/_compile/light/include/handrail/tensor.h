@@ -176,17 +176,17 @@ class Tensor {
 
     // Shape. An undefined tensor has that of an empty vector.
     int64_t dim() const {
-        return handle_ ? handle_->rank : 1;
+        return handle_ ? fields().rank : 1;
     }
     int64_t ndimension() const {
         return dim();
     }
     int64_t numel() const {
-        return handle_ ? handle_->numel : 0;
+        return handle_ ? fields().numel : 0;
     }
     IntArrayRef sizes() const {
         static const int64_t nothing = 0;
-        return {handle_ ? handle_->sizes : &nothing, static_cast<size_t>(dim())};
+        return {handle_ ? fields().sizes : &nothing, static_cast<size_t>(dim())};
     }
     int64_t size(int64_t axis) const {
         return sizes()[maybe_wrap_dim(axis, dim(), false)];
@@ -208,7 +208,7 @@ class Tensor {
 
     // Type.
     ScalarType scalar_type() const {
-        return handle_ ? static_cast<ScalarType>(handle_->scalar_type) : ScalarType::Undefined;
+        return handle_ ? static_cast<ScalarType>(fields().scalar_type) : ScalarType::Undefined;
     }
     caffe2::TypeMeta dtype() const {
         return scalarTypeToTypeMeta(scalar_type());
@@ -232,14 +232,14 @@ class Tensor {
     // Place.
     Device device() const {
         TORCH_CHECK(defined(), "tensor does not have a device");
-        return {static_cast<DeviceType>(handle_->device_type), handle_->device_index};
+        return {static_cast<DeviceType>(fields().device_type), fields().device_index};
     }
     DeviceIndex get_device() const {
         return device().index();
     }
 #define HR_IS_ON(name, type)                                                 \
     bool name() const {                                                      \
-        return handle_ && handle_->device_type == static_cast<int8_t>(type); \
+        return handle_ && fields().device_type == static_cast<int8_t>(type); \
     }
     HR_IS_ON(is_cpu, kCPU)
     HR_IS_ON(is_cuda, kCUDA)
@@ -275,7 +275,7 @@ class Tensor {
     // Elements.
     void *data_ptr() const {
         note(HR_EXT_TOOK_POINTER);
-        return handle_ && handle_->data ? handle_->data : no_data(false);
+        return handle_ && fields().data ? fields().data : no_data(false);
     }
     void *mutable_data_ptr() const {
         return data_ptr();
@@ -388,13 +388,19 @@ class Tensor {
 #endif
 
   private:
+    // Out of line, since a branch at every use would lengthen the build.
+    __attribute__((noinline)) const hr_ext_handle &fields() const noexcept {
+        if (__atomic_load_n(&handle_->is_stale, __ATOMIC_ACQUIRE))
+            hri_extension_host->refresh(handle_);
+        return *handle_;
+    }
     void note(uint8_t use) const {
         if (handle_ && !(__atomic_load_n(&handle_->uses, __ATOMIC_RELAXED) & use))
             __atomic_fetch_or(&handle_->uses, use, __ATOMIC_RELAXED);
     }
     IntArrayRef unnoted_strides() const {
-        TORCH_CHECK(handle_ && (handle_->strides || !dim()), "This tensor does not have strides");
-        return {handle_->strides, static_cast<size_t>(dim())};
+        TORCH_CHECK(handle_ && (fields().strides || !dim()), "This tensor does not have strides");
+        return {fields().strides, static_cast<size_t>(dim())};
     }
     inline bool is_laid_out(MemoryFormat format) const;
     inline void *no_data(bool is_typed) const;
@@ -403,7 +409,7 @@ class Tensor {
             handrail::light::refuse<Error>("expected scalar type %s but found %s",
                                            c10::toString(expected), c10::toString(scalar_type()));
         note(HR_EXT_TOOK_POINTER);
-        return handle_->data ? handle_->data : no_data(true);
+        return fields().data ? fields().data : no_data(true);
     }
     template <class Accessor, class T, size_t N> Accessor make_accessor() const {
         static_assert(N > 0, "a tensor with no dimensions has no accessor: use *data_ptr<T>()");
@@ -472,7 +478,7 @@ inline int64_t channels_last_axis(int64_t position, int64_t rank) {
 namespace at {
 
 inline Layout Tensor::layout() const {
-    return !defined() || handle_->data ? kStrided : HR_CALL(Layout, "tensors:layout", *this);
+    return !defined() || fields().data ? kStrided : HR_CALL(Layout, "tensors:layout", *this);
 }
 
 inline void *Tensor::no_data(bool is_typed) const {
@@ -484,7 +490,7 @@ inline void *Tensor::no_data(bool is_typed) const {
 
 inline bool Tensor::is_laid_out(MemoryFormat format) const {
     if (format == MemoryFormat::Contiguous || format == MemoryFormat::Preserve)
-        return !handle_ || handle_->is_contiguous;
+        return !handle_ || fields().is_contiguous;
     if (dim() != (format == MemoryFormat::ChannelsLast ? 4 : 5))
         return false;
     int64_t dense = 1;

@@ -191,6 +191,15 @@ struct Convert<T, std::enable_if_t<std::is_integral_v<T> && !std::is_same_v<T, c
     HR_TYPE_NAMES("int", "int")
 };
 
+inline bool ints_are_exact_floats() {
+    // An initializer's lock could deadlock with the GIL.
+    static signed char known = -1;
+    if (__atomic_load_n(&known, __ATOMIC_RELAXED) < 0)
+        __atomic_store_n(&known, HR_CALL(bool, "overloads:ints_are_exact_floats"),
+                         __ATOMIC_RELAXED);
+    return __atomic_load_n(&known, __ATOMIC_RELAXED);
+}
+
 template <class T> struct Convert<T, std::enable_if_t<std::is_floating_point_v<T>>> {
     static bool accepts(const hr_ext_value &value, bool convert) {
         if (value.tag == HR_EXT_FLOAT)
@@ -198,7 +207,7 @@ template <class T> struct Convert<T, std::enable_if_t<std::is_floating_point_v<T
         if (!convert)
             return (value.tag == HR_EXT_INT || value.tag == HR_EXT_BOOL ||
                     value.tag == HR_EXT_UNSIGNED) &&
-                   HR_CALL(bool, "overloads:ints_are_exact_floats");
+                   ints_are_exact_floats();
         Plain plain(value, Plain::Float);
         return plain->tag == HR_EXT_FLOAT || plain.is_integer();
     }
