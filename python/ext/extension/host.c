@@ -37,10 +37,10 @@ static PyObject *apply(const operation *self, const hr_ext_value *values, int co
     const Py_ssize_t positional = count - PyTuple_Size(self->keywords);
     PyObject *arguments =
         hrpy_value_object(&(hr_ext_value){HR_EXT_TUPLE, positional, .items = values});
-    PyObject *keywords = arguments && positional < count ? PyDict_New() : NULL;
-    for (Py_ssize_t i = positional; keywords && i < count && !PyErr_Occurred(); i++) {
+    PyObject *keywords = NULL;
+    for (Py_ssize_t i = positional; i < count && !PyErr_Occurred(); i++) {
         PyObject *value = values[i].tag == HR_EXT_NONE ? NULL : hrpy_value_object(&values[i]);
-        if (value)
+        if (value && (keywords || (keywords = PyDict_New())))
             PyDict_SetItem(keywords, PyTuple_GetItem(self->keywords, i - positional), value);
         Py_XDECREF(value);
     }

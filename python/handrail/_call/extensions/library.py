@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from handrail._call.extensions.overloads import Function, Overload
+from handrail._call.extensions.overloads import Overload, function
 from handrail.errors import ArgumentError
 
 
@@ -153,13 +153,13 @@ def _kernel(name: str, overload: Overload) -> Callable[..., Any]:
     """PyTorch passes keyword-only arguments by keyword, and leaves out those at their defaults."""
 
     @functools.cache
-    def complete() -> Function:
-        return Function(name, [_named_by(_schema(name), overload)])
+    def complete() -> Callable[..., Any]:
+        return function(name, _named_by(_schema(name), overload))
 
     # Python may define the operator later.
-    if (schema := _schema(name)) is None:
+    if _schema(name) is None:
         return overload.binding(name, lambda *args, **kwargs: complete()(*args, **kwargs))
-    return _named_by(schema, overload).binding(name, complete().__call__)
+    return complete()
 
 
 def _named_by(schema: Any, overload: Overload) -> Overload:
