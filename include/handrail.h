@@ -32,7 +32,8 @@ typedef enum hr_status {
     HR_ERROR_MEMORY_FAULT = 8,  /* an access that would have crashed the process */
     HR_ERROR_BOUNDS = 9,        /* an access outside an array or allocation */
     HR_ERROR_CANCELLED = 10,    /* the progress callback asked to stop */
-    HR_ERROR_ABORT = 11         /* code that was called from Python tried to end the process */
+    HR_ERROR_ABORT = 11,        /* code that was called from Python tried to end the process */
+    HR_ERROR_RACE = 12          /* threads of a kernel raced, or missed a barrier */
 } hr_status;
 
 /* The constant's name, such as "HR_ERROR_ARGUMENT". The string is static. */

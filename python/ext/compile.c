@@ -6,6 +6,7 @@
 
 #include "core/cache.h"
 #include "core/library.h"
+#include "cpu/variant.h"
 #include "cuda/driver.h"
 #include "cuda/toolkit.h"
 
@@ -101,7 +102,12 @@ static PyObject *gpu_architectures(PyObject *Py_UNUSED(module), PyObject *Py_UNU
     return hrpy_tuple_of(count, found);
 }
 
+static PyObject *cpu_has_avx2(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyBool_FromLong(hri_cpu_variant() != HRI_BASELINE);
+}
+
 PyMethodDef hrpy_compile_methods[] = {
+    {"cpu_has_avx2", cpu_has_avx2, METH_NOARGS, NULL},
     {"cache_get", cache_get, METH_VARARGS, NULL},
     {"cache_put", cache_put, METH_VARARGS, NULL},
     {"cache_path", cache_path, METH_VARARGS, NULL},

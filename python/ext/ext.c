@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-PyObject *hrpy_errors[HR_ERROR_ABORT + 1];
+PyObject *hrpy_errors[HR_ERROR_RACE + 1];
 
 PyObject *hrpy_import(const char *module, const char *name) {
     PyObject *imported = PyImport_ImportModule(module);
@@ -25,8 +25,9 @@ int hrpy_errors_init(void) {
         [HR_ERROR_BOUNDS] = "BoundsError",
         [HR_ERROR_CANCELLED] = "Error",
         [HR_ERROR_ABORT] = "AbortError",
+        [HR_ERROR_RACE] = "RaceError",
     };
-    for (int status = 0; status <= HR_ERROR_ABORT; status++) {
+    for (int status = 0; status <= HR_ERROR_RACE; status++) {
         hrpy_errors[status] = hrpy_import("handrail.errors", names[status]);
         if (!hrpy_errors[status])
             return -1;

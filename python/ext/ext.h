@@ -7,10 +7,11 @@
 #include "core/status.h"
 
 /* The classes of handrail.errors, by status. */
-extern PyObject *hrpy_errors[HR_ERROR_ABORT + 1];
+extern PyObject *hrpy_errors[HR_ERROR_RACE + 1];
 
 int hrpy_errors_init(void);
 void hrpy_exit_init(void);
+void hrpy_interrupt_init(void);
 
 /* Raises hr_last_error() as the class for `status`, unless an exception is already on its way. */
 void hrpy_raise(hr_status status);

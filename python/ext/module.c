@@ -28,6 +28,7 @@ static int fill(PyObject *module) {
     if (hrpy_add_class(module, &hrpy_binding_spec, &binding) < 0)
         return -1;
     hrpy_exit_init();
+    hrpy_interrupt_init();
     return PyModule_AddStringConstant(module, "version", hr_version());
 }
 

@@ -39,6 +39,7 @@ from handrail.errors import (
     MemoryFault,
     NoDeviceError,
     OutOfMemoryError,
+    RaceError,
 )
 
 if _typing.TYPE_CHECKING:
@@ -72,6 +73,7 @@ __all__ = [
     "Namespace",
     "NoDeviceError",
     "OutOfMemoryError",
+    "RaceError",
     "View",
     "address",
     "audit",

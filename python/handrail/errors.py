@@ -45,5 +45,9 @@ class BoundsError(Error, IndexError):
     """An access outside an array."""
 
 
+class RaceError(Error):
+    """Threads of a kernel raced, or missed a barrier."""
+
+
 class CompileWarning(UserWarning):
     """A compiler warned about the user's code, which compiled all the same."""

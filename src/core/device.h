@@ -16,6 +16,8 @@ typedef struct hri_geometry {
     int64_t shared;
     bool grid_counts_threads; /* as `over` gives it */
     bool block_is_default;
+    bool checked;                /* the device makes its costlier checks too */
+    const struct hri_call *call; /* or NULL; it names the arrays in what those find */
 } hri_geometry;
 
 /* `gpu` is an ordinal, or HRI_HOST for the CPU. */

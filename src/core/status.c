@@ -31,6 +31,7 @@ const char *hr_status_name(hr_status status) {
         NAME(HR_ERROR_BOUNDS);
         NAME(HR_ERROR_CANCELLED);
         NAME(HR_ERROR_ABORT);
+        NAME(HR_ERROR_RACE);
     }
 #undef NAME
     return "unknown status";

@@ -8,8 +8,9 @@ function(add_cpu_objects name sources)
   target_sources(handrail PRIVATE $<TARGET_OBJECTS:${name}>)
 endfunction()
 
-file(GLOB common_sources CONFIGURE_DEPENDS *.c ../ops/*/cpu/*.c)
+file(GLOB common_sources CONFIGURE_DEPENDS *.c machine/*.c ../ops/*/cpu/*.c)
 add_cpu_objects(cpu_common "${common_sources}")
+target_include_directories(cpu_common PRIVATE ${PROJECT_SOURCE_DIR}/python)
 
 # Each vector/ is compiled once for each instruction set. variant.c tests for the same features.
 file(GLOB vector_sources CONFIGURE_DEPENDS vector/*.c ../ops/*/cpu/vector/*.c)

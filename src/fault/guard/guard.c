@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "cpu/machine/signals.h"
 #include "fault/guard/recovery.h"
 
 static const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT};
@@ -180,6 +181,11 @@ static void handle(int signal, siginfo_t *info, void *context) {
     const long thread = syscall(SYS_gettid);
     if (examiner == thread && info->si_code > 0) /* It has read damaged state. */
         siglongjmp(abandon, 1);
+    if ((signal == SIGSEGV || signal == SIGBUS) &&
+        (info->si_code > 0 || info->si_code == SI_TKILL) && hri_cpu_is_in_kernel()) {
+        hri_fault_restore(context);
+        hri_cpu_abandon_kernel(info->si_code > 0 ? info->si_addr : NULL);
+    }
     if (examiner != thread && (info->si_code > 0 || info->si_code == SI_TKILL) &&
         hri_watch_any_call()) {
         become_examiner(thread);

@@ -1,0 +1,102 @@
+"""The C of one function or kernel.
+
+A kernel whose threads never wait is a loop over a block's threads. Any other function runs one
+thread. It returns when that must wait, and its next call jumps back to the same place.
+"""
+
+from typing import NamedTuple
+
+from handrail._compile.cpu import atomics, control, copies, instructions, memory, waits, warps
+from handrail._compile.cpu.program import Routine
+from handrail._compile.cpu.scope import Common, Scope
+from handrail._compile.cpu.spelling import RefusalError, Words, unsigned
+from handrail._compile.ptx.model import Instruction, Label
+
+_RULES = memory.RULES | atomics.RULES | warps.RULES | copies.RULES | control.RULES
+# These change only how fast a GPU runs. Launches never overlap here.
+_HINTS = (
+    *("prefetch", "applypriority", "discard", "createpolicy", "cp.async.bulk.prefetch"),
+    *("pmevent", "setmaxnreg", "griddepcontrol"),
+)
+
+
+class Translated(NamedTuple):
+    declaration: str
+    text: str
+    frame_bytes: int
+    passed_bytes: int
+    is_loop: bool
+
+
+def translate(routine: Routine, common: Common) -> Translated:
+    scope = Scope(routine, common)
+    unseen = instructions.unseen_nans(routine.body.statements)
+    lines = []
+    for scope.at, each in enumerate(routine.body.statements):
+        if isinstance(each, Label):
+            lines.append(f"{control.label(each.name)}:;")
+        elif isinstance(each, Instruction):
+            scope.instruction = each
+            try:
+                code = _statement(scope, each, unseen)
+            except RefusalError as error:
+                raise RefusalError(f"{error}{routine.unit.files.described(each.place)}") from None
+            guard = f"if {scope.raw(each.guard, 'pred')} " if each.guard else ""
+            lines.append(f"{guard}{{ {code} }}" if guard else code)
+    body = "\n".join([*_registers(scope), *lines] if scope.is_loop else lines)
+    head, text = (_loop if scope.is_loop else _function)(scope, body)
+    return Translated(
+        f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.is_loop
+    )
+
+
+def _statement(scope: Scope, instruction: Instruction, unseen: set[str]) -> str:
+    scope.common.ops.add(instruction.op)
+    if instruction.op.startswith(_HINTS):
+        return "".join(scope.assign(each, "0") for each in instruction.results)
+    if rule := _RULES.get(instruction.name):
+        words = Words(instruction)
+        code = rule(scope, words, instruction.operands)
+        words.finish()
+        return code
+    found = instructions.statement(instruction, scope, unseen)
+    if found is None:
+        raise scope.refusal()
+    if waits.MATRIX_MOVES.match(instruction.op):  # Its lanes use each other's memory.
+        return f"{scope.exchange('0')} {found} {scope.exchange('0')}"
+    return found
+
+
+def _registers(scope: Scope) -> list[str]:
+    """PTX may read a register that nothing wrote, but C may not."""
+    unwritten = set(scope.unwritten)
+    return [
+        f"{unsigned(scope.bits(register))} {name}{' = 0' * (register in unwritten)};"
+        for register, name in scope.locals.items()
+    ]
+
+
+def _loop(scope: Scope, body: str) -> tuple[str, str]:
+    hoisted = "".join(f"const __auto_type {x} = {value};\n" for value, x in scope.hoisted.items())
+    return f"void {scope.routine.name}(hr_block *b)", (
+        "hr_thread *t = b->threads; char *const frame = t->stack;\n"
+        "uint32_t laps = HR_LAPS; hr_wait why;\n"
+        f"const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];\n{hoisted}"
+        "for (uint32_t z = 0; z < nz; z++) for (uint32_t y = 0; y < ny; y++)\n"
+        f"for (uint32_t x = 0; x < nx; x++, t++) {{\n{body}\nended:;\n}}"
+    )
+
+
+def _function(scope: Scope, body: str) -> tuple[str, str]:
+    routine = scope.routine
+    lines = ["hr_block *const b = t->block; uint32_t laps = HR_LAPS; hr_wait why;"]
+    lines += _registers(scope)
+    if scope.resumptions:
+        cases = "".join(f"case {n}: goto resume{n};" for n in range(1, scope.resumptions + 1))
+        lines.append(f"switch (*(uint32_t *)frame) {{ {cases} }}")
+    if not routine.function.is_kernel:
+        place = next((each.place for each in routine.instructions.values() if each.place), None)
+        site = routine.unit.files.site(place)
+        lines.append(f"hr_enter(t, frame + {scope.frame_bytes + scope.passed_bytes}, {site});")
+    lines += [body, "return HR_RETURNED;"]
+    return f"hr_wait {routine.name}(hr_thread *t, char *frame)", "\n".join(lines)
