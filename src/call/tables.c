@@ -7,9 +7,10 @@ static hr_status upload(hri_call_array *table, hri_queue queue) {
     bool capturing;
     HRI_TRY(hri_stream_is_capturing(queue.gpu->ordinal, queue.stream, &capturing));
     if (capturing)
-        return HRI_REFUSE("%s is a list, whose copy on the GPU would not outlive a CUDA graph's "
-                          "capture. Pass hr.address() of a device array of addresses.",
-                          table->name);
+        return HRI_REFUSE(
+            "%s is a list or a struct, whose copy on the GPU would not outlive a CUDA "
+            "graph's capture. Pass a device array, or hr.address() of one.",
+            table->name);
     const char *addresses = table->data;
     int64_t bytes = table->end - table->begin;
     char *copy;

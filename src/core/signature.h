@@ -32,6 +32,7 @@ struct hri_ctype {
     bool is_const;
     bool has_pointers; /* it is a pointer, reference or stream, or has one in it */
     bool has_dtype;    /* a number, or an array or struct that is all numbers of one type */
+    bool has_union;    /* some of its fields share bytes */
     hri_type dtype;
     const hri_ctype *target; /* of a pointer or reference; an array's element */
     size_t length;           /* an array's elements, or a struct's fields */
@@ -72,6 +73,7 @@ typedef struct hri_parameter {
     const struct hri_formula *key; /* if it is typed, among the choices */
     const hri_choice *choices;
     size_t size_count, choice_count;
+    void *omitted; /* the binding's object for its default argument, or NULL */
 } hri_parameter;
 
 typedef struct hri_signature {

@@ -2,17 +2,26 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "ext/call/pointed.h"
 #include "ext/call/pointees.h"
 
 static PyObject *create(PyTypeObject *Py_UNUSED(class), PyObject *arguments,
                         PyObject *Py_UNUSED(keywords)) {
     PyObject *description;
-    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &description)) {
+    unsigned long long address = 0;
+    if (!PyArg_ParseTuple(arguments, "O!|K", &PyTuple_Type, &description, &address)) {
         (void)HRPY_REFUSE("A cell comes from a module or library, as in module.new(\"int\", 3).");
         return NULL;
     }
     const hri_ctype *type = hrpy_ctype_from(description);
-    return type ? (PyObject *)hrpy_cell_new(type, 1, NULL) : NULL;
+    hrpy_cell *self = type ? hrpy_cell_new(type, address ? 0 : 1, NULL) : NULL;
+    if (self && address) {
+        free(self->data);
+        self->data = (char *)address;
+        self->count = 1;
+        self->is_variable = true;
+    }
+    return (PyObject *)self;
 }
 
 /* Every cycle passes through a list of pointees, which the collector can clear. */
@@ -25,7 +34,8 @@ static int traverse(hrpy_cell *self, visitproc visit, void *arg) {
 
 static void destroy(hrpy_cell *self) {
     PyObject_GC_UnTrack(self);
-    free(self->data);
+    if (!self->is_variable)
+        free(self->data);
     Py_XDECREF(self->pointees);
     Py_XDECREF((PyObject *)self->parent);
     hrpy_instance_free(self);
@@ -190,7 +200,20 @@ static PyObject *represent(PyObject *object) {
 }
 
 static PyMethodDef methods[] = {
-    {"_load", load_part, METH_VARARGS, NULL}, {"_store", store_part, METH_VARARGS, NULL}, {0}};
+    {"view", (PyCFunction)(void (*)(void))hrpy_cell_view, METH_VARARGS | METH_KEYWORDS,
+     "view($self, shape, dtype=None)\n--\n\n"
+     "An hr.view of the numbers that this pointer leads to, on the host or a GPU.\n\n"
+     "`shape` counts values of the pointed-to type, or of `dtype`, which a void * needs."},
+    {"read", (PyCFunction)(void (*)(void))hrpy_cell_read, METH_VARARGS | METH_KEYWORDS,
+     "read($self, count=None, dtype=None)\n--\n\n"
+     "A copy of the value that this pointer leads to, or a list of `count` of them.\n\n"
+     "With no count, a char * gives its string, as does any pointer with dtype=str."},
+    {"_pointer", hrpy_cell_pointer, METH_NOARGS, NULL},
+    {"_pointee", hrpy_cell_pointee, METH_NOARGS, NULL},
+    {"_read", hrpy_cell_copy_out, METH_VARARGS, NULL},
+    {"_load", load_part, METH_VARARGS, NULL},
+    {"_store", store_part, METH_VARARGS, NULL},
+    {0}};
 
 static PyGetSetDef properties[] = {
     {"value", get_value, set_value,

@@ -1,4 +1,5 @@
 /* Creates the classes behind calls. */
+#include "ext/call/callbacks.h"
 #include "ext/call/invoke.h"
 
 int hrpy_add_call_classes(PyObject *module) {
@@ -9,6 +10,8 @@ int hrpy_add_call_classes(PyObject *module) {
 #undef X
     if (!(hrpy_strided_class = (PyTypeObject *)hrpy_import("handrail._call.escapes", "Strided")) ||
         !(hrpy_address_class = (PyTypeObject *)hrpy_import("handrail._call.escapes", "Address")))
+        return -1;
+    if (PyModule_AddFunctions(module, hrpy_callback_methods) < 0)
         return -1;
     return PyModule_AddFunctions(module, hrpy_choice_methods);
 }

@@ -59,6 +59,10 @@ static int store_number(PyObject *object, PyObject *number, const hrpy_target *t
 
 static int convert_number(PyObject *object, const hrpy_target *to) {
     PyObject *number = hrpy_as_number(object);
+    if (number == Py_None) {
+        Py_DECREF(number);
+        number = hrpy_hook("texture_handle", "(OO)", object, hrpy_description_of(to->type));
+    }
     int result = number ? store_number(object, number, to) : -1;
     Py_XDECREF(number);
     return result;
@@ -91,7 +95,8 @@ int hrpy_convert_items(hrpy_call *call, PyObject *items, Py_ssize_t count, const
 
 /* The hooks check the shape of an array or struct, and give its parts as a tuple. */
 static PyObject *parts_of(PyObject *object, const hrpy_target *to) {
-    if (PyTuple_CheckExact(object) && (size_t)PyTuple_Size(object) == to->type->length)
+    if (PyTuple_CheckExact(object) && !to->type->has_union &&
+        (size_t)PyTuple_Size(object) == to->type->length)
         return Py_NewRef(object);
     return hrpy_hook("parts_of", "(OOs)", object, hrpy_description_of(to->type), to->name);
 }
@@ -102,6 +107,8 @@ static int convert_fields(hrpy_call *call, PyObject *parts, const hrpy_target *t
         hrpy_target part = {part_name(call, to->name, field->name, 0), field->type,
                             .slot = to->slot + field->offset};
         PyObject *value = part.name ? PyTuple_GetItem(parts, (Py_ssize_t)i) : NULL;
+        if (value == Py_NotImplemented && to->type->has_union)
+            continue;
         if (!value || hrpy_convert(call, value, &part) < 0)
             return -1;
     }

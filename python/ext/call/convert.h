@@ -20,6 +20,7 @@ typedef struct hrpy_span {
         HRPY_SPAN_NONE,
         HRPY_SPAN_ARRAY,
         HRPY_SPAN_MEMORY, /* of a string or a cell */
+        HRPY_SPAN_CODE,   /* a callable; it has no extent */
         HRPY_SPAN_HANDLE  /* see handles.h; it has no extent */
     } kind;
     bool any_layout;

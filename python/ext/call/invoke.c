@@ -4,6 +4,7 @@
 #include "call/launch.h"
 #include "core/number.h"
 #include "cuda/driver.h"
+#include "ext/call/callbacks.h"
 #include "ext/call/handles.h"
 #include "ext/call/pointees.h"
 #include "ext/fault/faults.h"
@@ -36,7 +37,8 @@ static int check_count(const hri_signature *signature, PyObject *arguments, PyOb
     if (given > count)
         return HRPY_REFUSE("It takes %zd arguments, and got %zd.", count, given);
     for (Py_ssize_t i = positional; given < count && i < count; i++)
-        if (!keywords || !PyDict_GetItemString(keywords, signature->parameters[i].name))
+        if (!signature->parameters[i].omitted &&
+            (!keywords || !PyDict_GetItemString(keywords, signature->parameters[i].name)))
             return HRPY_REFUSE("It takes %zd arguments, and got %zd: %s is missing.", count, given,
                                signature->parameters[i].name);
     return 0;
@@ -61,7 +63,9 @@ static int convert_some(hrpy_call *call, PyObject *arguments, PyObject *keywords
         if (parameter->rule.is_typed != typed)
             continue;
         PyObject *object = i < positional ? PyTuple_GetItem(arguments, (Py_ssize_t)i)
-                                          : PyDict_GetItemString(keywords, parameter->name);
+                           : keywords     ? PyDict_GetItemString(keywords, parameter->name)
+                                          : NULL;
+        object = object ? object : parameter->omitted;
         hrpy_target to = {parameter->name, type_for(&call->call, parameter, object),
                           parameter->rule, call->call.values[i]};
         if (hrpy_convert(call, object, &to) < 0)
@@ -159,6 +163,8 @@ static PyObject *end(hrpy_call *call, const hri_signature *signature, PyObject *
     hrpy_call_end(call);
     if (!result)
         hrpy_name_error(signature);
+    if (!signature->is_kernel && hrpy_raise_from_callback() < 0)
+        Py_CLEAR(result);
     return result;
 }
 

@@ -56,6 +56,7 @@ typedef struct hrpy_cell {
     PyObject *pointees;       /* see pointees.h; a list, or NULL */
     struct hrpy_cell *parent; /* the cell whose pointer at `offset` this was read from, or NULL */
     size_t offset;
+    bool is_variable; /* `data` is a library's */
 } hrpy_cell;
 
 /* A cell that holds a copy of `value`, or zeros if that is NULL. */

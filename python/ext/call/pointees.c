@@ -11,8 +11,30 @@ typedef struct entry {
 
 typedef int visitor(void *context, const hri_ctype *type, char *slot);
 
+typedef struct untyped {
+    visitor *visit;
+    void *context;
+} untyped;
+
+/* Which member of a union is in use is unknown, so each of its pointers is taken as a void *. */
+static int visit_untyped(void *context, const hri_ctype *type, char *slot) {
+    static const hri_ctype targets[] = {
+        {.spelling = "void", .identity = "void", .alignment = 1},
+        {.spelling = "const void", .identity = "void", .alignment = 1, .is_const = true}};
+    static const hri_ctype pointers[] = {{.kind = HRI_KIND_POINTER, .target = &targets[0]},
+                                         {.kind = HRI_KIND_POINTER, .target = &targets[1]}};
+    const untyped *outer = context;
+    return outer->visit(outer->context, type->target ? &pointers[type->target->is_const] : type,
+                        slot);
+}
+
 static int each_pointer(const hri_ctype *type, size_t count, char *value, visitor *visit,
                         void *context) {
+    untyped outer = {visit, context};
+    if (type->has_union) {
+        visit = visit_untyped;
+        context = &outer;
+    }
     int result = 0;
     for (size_t i = 0; type->has_pointers && result == 0 && i < count; i++, value += type->size) {
         if (type->kind == HRI_KIND_ARRAY)
@@ -62,6 +84,16 @@ int hrpy_hold_pointees(hrpy_call *call, const hrpy_cell *cell, char *data) {
     return 0;
 }
 
+PyObject *hrpy_pointee_at(const hrpy_cell *cell, const char *address, hrpy_span *span) {
+    for (Py_ssize_t i = 0; cell->pointees && i < PyList_Size(cell->pointees); i++) {
+        PyObject *pair = PyList_GetItem(cell->pointees, i);
+        memcpy(span, PyBytes_AsString(PyTuple_GetItem(pair, 1)), sizeof *span);
+        if (span->data == address || covers(*span, address))
+            return PyTuple_GetItem(pair, 0);
+    }
+    return NULL;
+}
+
 /* ---- Before a call ---- */
 
 typedef struct review {
@@ -87,7 +119,7 @@ static int review_pointer(void *context, const hri_ctype *type, char *slot) {
     const review *self = context;
     char *address = hrpy_address_in(slot);
     hrpy_held *held = find_pointee(*self->first, type, slot, address);
-    if (!held)
+    if (!held || held->span.kind == HRPY_SPAN_CODE)
         return 0;
     hrpy_target to = {self->whole.name, type, self->whole.rule, slot};
     if (held->span.kind == HRPY_SPAN_HANDLE)

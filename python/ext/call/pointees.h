@@ -16,5 +16,8 @@ int hrpy_lend_cell(hrpy_call *call, hrpy_held *held, const hrpy_target *to);
 /* Lends the cells that other cells lead to, once every argument is in place. */
 int hrpy_lend_linked_cells(hrpy_call *call);
 
+/* The pointee that a pointer cell's `address` is in or is the handle of, borrowed; or NULL. */
+PyObject *hrpy_pointee_at(const hrpy_cell *cell, const char *address, hrpy_span *span);
+
 /* Chooses a cell's pointees from what the call holds. Its value was made at `origin`. */
 int hrpy_keep_pointees(hrpy_call *call, hrpy_cell *cell, const char *origin);

@@ -2,6 +2,8 @@
 #include "ext/call/pointees.h"
 
 #include "call/arrays.h"
+#include "ext/call/callbacks.h"
+
 static void store(const hrpy_target *to, const void *address) {
     memcpy(to->slot, &address, sizeof address);
 }
@@ -24,10 +26,10 @@ static hrpy_held *hold_memory(hrpy_call *call, PyObject *owner, char *data, size
 
 static int add_memory(hrpy_call *call, const hrpy_held *held, const hrpy_target *to) {
     const hri_ctype *target = to->type->target;
+    const bool may_upload = target->kind == HRI_KIND_POINTER || target->kind == HRI_KIND_STRUCT;
     return hrpy_check(hri_call_add_memory(&call->call, to->name, target, to->rule, held->span.data,
                                           (size_t)(held->span.end - held->span.data),
-                                          held->is_temporary && target->kind == HRI_KIND_POINTER,
-                                          to->slot));
+                                          held->is_temporary && may_upload, to->slot));
 }
 
 static int convert_array(hrpy_call *call, PyObject *object, const hrpy_target *to,
@@ -83,6 +85,12 @@ static bool takes_constants(const hrpy_call *call, const hrpy_target *to) {
             target->kind == HRI_KIND_ARRAY);
 }
 
+/* A kernel gets a copy of it on its own device. */
+static bool is_constant_struct(const hrpy_call *call, const hrpy_target *to) {
+    return !call->cell && to->type->target->kind == HRI_KIND_STRUCT &&
+           !hri_may_write(to->type->target, to->rule);
+}
+
 /* A Python number, string, list, tuple or dict. */
 static int convert_constant(hrpy_call *call, PyObject *object, const hrpy_target *to) {
     const hri_ctype *target = to->type->target;
@@ -94,7 +102,8 @@ static int convert_constant(hrpy_call *call, PyObject *object, const hrpy_target
         return hrpy_refuse_value(object, to,
                                  "Only a host function's const char * takes a str. Pass an array, "
                                  "or for a host function's bytes, text.encode().");
-    if (takes_constants(call, to) && !call->cell)
+    if ((takes_constants(call, to) && !call->cell) ||
+        (is_constant_struct(call, to) && (PyDict_Check(object) || PyTuple_Check(object))))
         return convert_temporary(call, object, is_list, to);
     if (PyLong_Check(object))
         return hrpy_refuse_value(object, to,
@@ -119,6 +128,8 @@ static int convert_cell(hrpy_call *call, hrpy_cell *cell, const hrpy_target *to)
         call->call.has_raw_address |= target->kind != HRI_KIND_OPAQUE;
         return hrpy_pass_value(call, cell, to);
     }
+    if (call->call.signature->is_kernel && is_constant_struct(call, to))
+        return convert_temporary(call, (PyObject *)cell, false, to);
     if (call->call.signature->is_kernel)
         return hrpy_refuse_value((PyObject *)cell, to, "Pass an array on the GPU.");
     if (hrpy_same_type(type, target) || target->kind == HRI_KIND_VOID) {
@@ -152,6 +163,8 @@ static int convert(hrpy_call *call, PyObject *object, const hrpy_target *to) {
         return convert_text(call, object, to);
     if ((flags & constant) || PyFloat_Check(object) || PyComplex_Check(object))
         return convert_constant(call, object, to);
+    if (to->type->target->kind == HRI_KIND_OPAQUE && PyCallable_Check(object))
+        return hrpy_convert_callable(call, object, to);
     return convert_array(call, object, to, false);
 }
 

@@ -31,6 +31,7 @@ static int read_type(PyObject *value, hri_ctype *type, PyObject *kept) {
                         .size = (size_t)hrpy_get_integer(value, "size"),
                         .alignment = (size_t)hrpy_get_integer(value, "alignment"),
                         .is_const = hrpy_get_integer(value, "const"),
+                        .has_union = hrpy_get(value, "group") != NULL,
                         .target = get_type(value, "target"),
                         .length = (size_t)hrpy_get_integer(value, "length")};
     if (type->kind == HRI_KIND_STRUCT)
@@ -102,6 +103,8 @@ static void read_parameter(PyObject *value, void *into, PyObject *kept) {
     hri_parameter *self = into;
     self->name = hrpy_get_text(value, "name");
     self->type = get_type(value, "type");
+    PyObject *defaults = hrpy_get(value, "default");
+    self->omitted = defaults ? PyTuple_GetItem(defaults, 0) : NULL;
     self->key = get_formula(value, "key", kept);
     self->rule =
         (hri_rule){(hri_access)hrpy_get_word(value, "access", accesses),

@@ -1,11 +1,21 @@
 """Makes typed cells."""
 
+import ctypes
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from handrail import _native
-from handrail._types.model import VOID, CType, Signature, integer, number, pointer_to
+from handrail._types.model import (
+    VOID,
+    CType,
+    Default,
+    Parameter,
+    Signature,
+    integer,
+    number,
+    pointer_to,
+)
 from handrail._types.nesting import MAX_DEPTH, bounded
 from handrail.errors import ArgumentError
 
@@ -37,6 +47,23 @@ def types_in(signatures: Iterable[Signature]) -> Iterator[CType]:
             yield ctype
             pending += [each.type for each in ctype.fields]
             pending += [ctype.target] if ctype.target else []
+
+
+def cell_holding(ctype: CType, content: bytes) -> _native.Cell:
+    """`content` is a value as it lies in memory."""
+    memory = ctypes.create_string_buffer(content, max(ctype.size, len(content)))
+    cell = _native.Cell(ctype)
+    cell.value = _native.Cell(ctype, ctypes.addressof(memory))
+    return cell
+
+
+def default_of(default: Default, parameter: Parameter) -> Any:
+    """What stands in for the argument."""
+    if not isinstance(default.value, bytes):
+        return default.value
+    ctype = parameter.type
+    cell = cell_holding(ctype.target or ctype, default.value)  # It may be a const reference.
+    return cell.value if cell._type.kind == "number" else cell
 
 
 def new_cell(type_name: str, value: Any, known: Iterable[CType]) -> _native.Cell:

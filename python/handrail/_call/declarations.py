@@ -6,6 +6,7 @@ from types import SimpleNamespace
 from typing import TYPE_CHECKING, NamedTuple
 
 from handrail._call.access import with_access
+from handrail._call.cells import default_of
 from handrail._call.statuses import success_of
 from handrail._types.model import CType, Parameter, Signature
 from handrail.errors import ArgumentError
@@ -104,6 +105,7 @@ def _parameter(
     name = parameter.name
     sizes = [(text, False) for each, text in declared.sizes if each == name]
     sizes += [(parameter.extent, True)] if parameter.extent else []  # `float x[4]` may be NULL
+    defaults = (each for each in signature.defaults if each.parameter == name)
     typing = next((each for each in declared.typings if each.parameter == name), None)
     return SimpleNamespace(
         name=name,
@@ -116,6 +118,7 @@ def _parameter(
         ),
         key=_compiled(typing.key, signature, name) if typing else None,
         choices=typing.choices if typing else (),
+        default=next(((default_of(each, parameter),) for each in defaults), None),
     )
 
 

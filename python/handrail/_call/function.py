@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from handrail import _native
+from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
 from handrail._types.model import Signature
 from handrail.errors import ArgumentError
@@ -28,6 +29,15 @@ class _Declarations:
         return str(function.signature) if function else self._of_class
 
 
+class _PythonSignature:
+    """Gives each instance its own parameters, for `inspect.signature`."""
+
+    def __get__(self, function: "Function | None", owner: type) -> Any:
+        from handrail._call import introspection
+
+        return function and introspection.signature_of(function._overloads)
+
+
 class Function(_native.Function):
     """A kernel or host function of a module or library, with its overloads and templates.
 
@@ -38,6 +48,7 @@ class Function(_native.Function):
 
     __slots__ = ()
     __doc__ = _Declarations(__doc__)
+    __signature__ = _PythonSignature()
 
     @property
     def signature(self) -> Signature | Signatures:
@@ -70,12 +81,18 @@ class Function(_native.Function):
         )
         return self._with(Overloads(old.name, old.listed, declared, old.template))
 
-    def specialize(self, *arguments: Any) -> "Function":
-        """The instance of a template for these arguments: C++ types, dtypes, integers or bools."""
+    def specialize(self, /, *arguments: Any, **named: Any) -> "Function":
+        """A template with these arguments: C++ types, dtypes, integers or bools.
+
+        They go by position or by name. A call deduces those that are left out.
+        """
         old = self._overloads
         if old.template is None:
             raise ArgumentError(f"{old.name} is not a template. Call it as it is.")
-        return self._with(Overloads(old.name, [old.template.specialize(arguments)], old.declared))
+        made = old.template.specialize(arguments, named)
+        if isinstance(made, Overload):
+            return self._with(Overloads(old.name, [made], old.declared))
+        return self._with(Overloads(old.name, [], old.declared, made))
 
     def __repr__(self) -> str:
         return f"<handrail function {'; '.join(self._overloads.declarations)}>"

@@ -11,6 +11,7 @@ from handrail._call.fields import fields_of  # noqa: F401
 from handrail._call.statuses import raise_status  # noqa: F401
 from handrail._call.streams import stream_of  # noqa: F401
 from handrail._frameworks import is_a
+from handrail._types import unions
 from handrail._types.model import CType
 from handrail._types.records import check_records  # noqa: F401
 from handrail.errors import ArgumentError
@@ -26,6 +27,8 @@ def describe(value: Any) -> str:
         return f"the {type(value).__name__} {reprlib.repr(value)}"
     if isinstance(value, type):
         return f"the class {value.__name__}"
+    if isinstance(value, _native.Function):
+        return "a function"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"an array of shape {tuple(value.shape)}"
     return f"a {type(value).__name__}"
@@ -51,21 +54,61 @@ def encode(text: str, name: str) -> bytes:
         raise ArgumentError(f"{name} cannot be encoded as UTF-8. Pass bytes.") from None
 
 
+def _fields_in(value: Mapping[Any, Any], ctype: CType, name: str) -> tuple[Any, ...]:
+    known = [each.name for each in ctype.fields]
+    wanted = [each.name for each in unions.chosen(ctype, value)]
+    problems = [f"lacks {each}" for each in wanted if each not in value]
+    problems += [f"has the unknown field {each}" for each in value if each not in known]
+    if problems:
+        raise ArgumentError(
+            f"{name} {' and '.join(problems)}. {ctype.spelling} has {', '.join(known)}."
+        )
+    if extra := [each for each in value if each not in wanted]:
+        raise ArgumentError(
+            f"{name} has {extra[0]} and another member of the same union. Give only one of them."
+        )
+    return tuple(value.get(each, NotImplemented) for each in known)
+
+
+def texture_handle(value: Any, ctype: CType) -> int | None:
+    """That of CuPy's object, where a parameter is of the same kind."""
+    kind = "Surface" if "surf" in ctype.spelling.lower() else "Texture"
+    # Debug information may have only the integer type that the typedef stands for.
+    kinds = ("Texture", "Surface") if "long" in ctype.spelling else (kind,)
+    is_one = any(is_a(value, "cupy.cuda.texture", f"{each}Object") for each in kinds)
+    return int(value.ptr) if is_one and ctype.dtype == "uint64" else None
+
+
+def function_pointer(*arguments: Any) -> int:
+    from handrail._call import callbacks
+
+    return callbacks.function_pointer(*arguments)
+
+
+def callback_failure() -> BaseException | None:
+    from handrail._call import callbacks
+
+    return callbacks.take_failure()
+
+
+def follow(method: str, *arguments: Any) -> Any:
+    from handrail._call import pointed
+
+    return getattr(pointed, method)(*arguments)
+
+
 def parts_of(value: Any, ctype: CType, name: str) -> tuple[Any, ...]:
-    """The values of a struct's fields or of an array's elements, in order."""
+    """The values of a struct's fields or of an array's elements, in order.
+
+    A member of a union that is not given is NotImplemented.
+    """
     if is_a(value, "numpy", "void") and value.dtype.names:
         value = {field: value[field] for field in value.dtype.names}
     if hasattr(value, "_asdict"):
         value = value._asdict()
-    fields = [each.name for each in ctype.fields]
     if ctype.kind == "struct" and isinstance(value, Mapping):
-        problems = [f"lacks {each}" for each in fields if each not in value]
-        problems += [f"has the unknown field {each}" for each in value if each not in fields]
-        if problems:
-            raise ArgumentError(
-                f"{name} {' and '.join(problems)}. {ctype.spelling} has {', '.join(fields)}."
-            )
-        return tuple(value[each] for each in fields)
+        return _fields_in(value, ctype, name)
+    fields = [each.name for each in unions.chosen(ctype)]
     if ctype.target and ctype.target.identity == "char" and isinstance(value, str | bytes):
         text = (encode(value, name) + b"\0") if isinstance(value, str) else value
         value = memoryview(text.ljust(ctype.length, b"\0")).cast("b").tolist()
@@ -73,7 +116,11 @@ def parts_of(value: Any, ctype: CType, name: str) -> tuple[Any, ...]:
         value = list(value)
     count = len(fields) or ctype.length
     if isinstance(value, list | tuple) and len(value) == count:
-        return tuple(value)
+        return (
+            _fields_in(dict(zip(fields, value, strict=True)), ctype, name)
+            if fields
+            else tuple(value)
+        )
     given = (
         f"has {len(value)} items" if isinstance(value, list | tuple) else f"is {describe(value)}"
     )

@@ -1,8 +1,9 @@
 """Names as attributes: functions, enumerators, and the C++ scopes that hold them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from handrail._types.model import KEPT
 from handrail.errors import ArgumentError
 
 Members = Mapping[str, Callable[[], Any]]
@@ -16,9 +17,20 @@ class UnknownNameError(ArgumentError, AttributeError, KeyError):
 class Namespace:
     """A C++ namespace, class or enum of a module. Its names are attributes, or `scope["name"]`."""
 
-    _ADVICE = "dir() lists its names. Host functions that are static or inline are not exposed."
+    _ADVICE = (
+        "dir() lists its names. Device functions, and methods that are not static, are left out."
+    )
 
-    def __init__(self, title: str, members: Members, prefix: str = "") -> None:
+    def __init__(
+        self,
+        title: str,
+        members: Members,
+        prefix: str = "",
+        unlisted: Collection[str] = (),
+        variables: Collection[str] = (),
+    ) -> None:
+        """`unlisted` are members that `dir` leaves out."""
+        self.__unlisted, self.__variables = unlisted, variables
         self.__title, self.__members, self.__prefix = title, members, prefix
         self.__made: dict[str, Any] = {}
 
@@ -33,7 +45,9 @@ class Namespace:
         if name in self.__members:
             return self.__members[name]()
         if any(each.startswith(f"{name}::") for each in self.__members):
-            return Namespace(self.__title, self.__members, f"{name}::")
+            return Namespace(
+                self.__title, self.__members, f"{name}::", self.__unlisted, self.__variables
+            )
         raise UnknownNameError(f"{self.__title} has no {name}. {self._hint(name)}")
 
     def _hint(self, name: str) -> str:
@@ -50,15 +64,26 @@ class Namespace:
         value = vars(self)[name] = self[name]
         return value
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Otherwise it would only hide the variable, which the code would go on using.
+        known = vars(self).get("_Namespace__made") is not None
+        if known and not name.startswith("_") and self.__prefix + name in self.__variables:
+            raise ArgumentError(
+                f"{name} is a variable of the code. Unless it is const, assign to {name}.value."
+            )
+        super().__setattr__(name, value)
+
     def __iter__(self) -> Iterator[str]:
         inside = (each for each in self.__members if each.startswith(self.__prefix))
+        listed = (each for each in inside if self.__prefix or each not in self.__unlisted)
         return (
-            each.removeprefix(self.__prefix) for each in inside if not each.startswith(("_Z", "::"))
+            x.removeprefix(self.__prefix) for x in listed if not x.startswith(("_Z", "::", KEPT))
         )
 
     def __dir__(self) -> list[str]:
         methods = (name for name in dir(type(self)) if not name.startswith("_"))
-        return sorted({*methods, *(name.partition("::")[0] for name in self)})
+        names = (name.partition("::")[0] for name in self)
+        return sorted({*methods, *filter(str.isidentifier, names)})
 
     def __repr__(self) -> str:
         return f"<handrail {self.__title}{' ' * bool(self.__prefix)}{self.__prefix}>"

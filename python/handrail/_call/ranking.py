@@ -4,7 +4,7 @@ Nothing here says what a parameter accepts. The extension's conversions decide t
 to the nearest function that they let it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from handrail import _native
@@ -79,16 +79,23 @@ class Arguments(NamedTuple):
         listed = (*self.positional, *(each for _, each in self.named))
         return [each.refusal for each in listed if each.refusal]
 
-    def ordered(self, names: Sequence[str]) -> list[Argument] | None:
+    def ordered(
+        self, names: Sequence[str], optional: Collection[str] = ()
+    ) -> list[Argument | None] | None:
         """In the order of the parameters `names`; None if the call does not fill exactly those."""
         rest, named = names[len(self.positional) :], dict(self.named)
-        if len(self.positional) > len(names) or set(rest) != set(named):
+        if len(self.positional) > len(names) or not set(rest) - set(optional) <= set(named) <= set(
+            rest
+        ):
             return None
-        return [*self.positional, *(named[name] for name in rest)]
+        return [*self.positional, *map(named.get, rest)]
 
     def distance(self, signature: Signature) -> int:
         """The lower, the more it is preferred. A template comes just before UNRELATED."""
-        ordered = self.ordered([each.name for each in signature.parameters])
+        ordered = self.ordered(
+            [each.name for each in signature.parameters],
+            [each.parameter for each in signature.defaults],
+        )
         if ordered is None:
             return UNRELATED * UNRELATED
         return sum(map(_distance, ordered, (each.type for each in signature.parameters)))
@@ -128,7 +135,9 @@ def _array_distance(dtype: str, target: CType) -> int:
     return target.const + _FAR if target.kind == "void" else UNRELATED
 
 
-def _distance(argument: Argument, ctype: CType) -> int:
+def _distance(argument: Argument | None, ctype: CType) -> int:
+    if argument is None:
+        return _EXACT
     target = ctype.target if ctype.kind in ("pointer", "reference") else None
     match argument.form:
         case "array" if target:
@@ -143,6 +152,8 @@ def _distance(argument: Argument, ctype: CType) -> int:
             return _EXACT
         case "none" if ctype.kind in ("pointer", "stream"):
             return _EXACT
+        case "other" if argument.name in ("TextureObject", "SurfaceObject"):
+            return _EXACT if ctype.dtype == "uint64" else UNRELATED
         case "other" if ctype.kind not in ("number", "unsupported"):
             return _CONVERTED
     return UNRELATED

@@ -126,7 +126,7 @@ def _templates(space: Workspace) -> Iterator[Template]:
             if path not in seen and sources[index].language != "c":
                 seen.add(path)
                 for each in outline.templates(text):
-                    yield Template(each.name, each.head, index, outline.parameters(each))
+                    yield Template(each.name, each.head, index)
 
 
 def _binaries(plan: units.Plan, indices: list[int]) -> list[Binary]:
@@ -171,6 +171,7 @@ def _cubins(plan: units.Plan, index: int) -> Binary:
         code.state,
         cubins=code.translation.cubins,
         instance=code.translation.instance,
+        globals=code.constants,
     )
 
 

@@ -1,5 +1,6 @@
 """Builds files that have host code into one shared library."""
 
+import functools
 import os
 import re
 from concurrent.futures import Future
@@ -10,10 +11,10 @@ from handrail._compile.binary import symbols
 from handrail._compile.instances import host_state
 from handrail._compile.light import linking, parameters
 from handrail._compile.products import Binary
-from handrail._compile.signatures import trampolines
+from handrail._compile.signatures import keeping, trampolines
 from handrail._compile.tools import host, locate, nvcc
 from handrail._compile.tools.workspace import Unit, Workspace
-from handrail._types.model import Signature
+from handrail._types.model import Global, Signature
 from handrail.errors import CompileError
 
 _NOT_FOR_CALLING = re.compile(r"__device_stub_|\boperator\b")
@@ -27,11 +28,18 @@ _ABSOLUTE_ADDRESSES = ("-fno-pic", "-fno-pie", "-mcmodel=large", "-fdata-section
 
 
 def build_library(plan: units.Plan, indices: list[int]) -> Binary:
+    kept = {at: plan.kept(at) for at in indices}
+    return keeping.linked(functools.partial(_build, plan, indices), kept)
+
+
+def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Kept]]) -> Binary:
     space, token = plan.space, os.urandom(12).hex()
     cuda = [at for at in indices if space.sources[at].language == "cuda"]
     languages: set[str] = {space.sources[at].language for at in indices}
-    device_jobs = {at: _start_cuda(plan, at) for at in cuda}
-    host_jobs = {at: space.jobs.submit(_compile_host, plan, at) for at in indices if at not in cuda}
+    device_jobs = {at: _start_cuda(plan, at, kept[at]) for at in cuda}
+    host_jobs = {
+        at: space.jobs.submit(_compile_host, plan, at, kept[at]) for at in indices if at not in cuda
+    }
     shims = [each.token for each in plan.earlier if each.has_shim]
     shim = [space.jobs.submit(host.compile_shim, space, token, "".join(shims[-1:]))] if cuda else []
 
@@ -52,9 +60,9 @@ def build_library(plan: units.Plan, indices: list[int]) -> Binary:
     if plan.instance and not cuda:
         compiled = host_jobs[plan.instance.source].result().read_bytes()
         instance = symbols.probed(compiled, plan.instance.expression.partition("<")[0])
-    functions, callers = [], b""
+    functions, variables, callers = [], (), b""  # type: list[Signature], tuple[Global, ...], bytes
     if not space.request.bindings_only:
-        described = _functions(space, library, kernels, instance)
+        described, variables = _host_code(space, library, device, instance, kept)
         functions = _refined(plan, indices, device_jobs, described)
         callers = trampolines.build(functions, space, exceptions=languages != {"c"})
     binary = Binary(
@@ -71,6 +79,7 @@ def build_library(plan: units.Plan, indices: list[int]) -> Binary:
         has_shim=bool(cuda),
         relocatable=bool(cuda) and space.flags.relocatable,
         adds_variables=adds_variables,
+        globals=variables,
     )
     if not space.request.extension:
         return binary
@@ -97,16 +106,21 @@ def _for_sharing(plan: units.Plan, index: int, compiler: str) -> tuple[Unit, lis
     return unit._replace(before=f"{_KEEP_IN_CLANG}\n", after=after), [*flags, *quiet]
 
 
-def _start_cuda(plan: units.Plan, index: int) -> units.DeviceJob:
+def _start_cuda(plan: units.Plan, index: int, kept: list[keeping.Kept]) -> units.DeviceJob:
     unit, flags = _for_sharing(plan, index, nvcc.host_compiler(plan.space))
-    return units.DeviceJob(plan, nvcc.Nvcc(plan.space, flags), unit)
+    return units.DeviceJob(plan, nvcc.Nvcc(plan.space, flags), unit, kept)
 
 
-def _compile_host(plan: units.Plan, index: int) -> Path:
+def _compile_host(plan: units.Plan, index: int, kept: list[keeping.Kept]) -> Path:
     space = plan.space
     unit, flags = _for_sharing(plan, index, locate.host_compiler(space.sources[index].language))
     unit = symbols.with_probe(unit, plan.expression(index))
-    compiled, messages = host.compile_object(space, unit, flags)
+    compiled, messages = keeping.with_pointers(
+        lambda each: host.compile_object(space, each, flags),
+        unit,
+        kept,
+        space.sources[index].language == "c",
+    )
     space.messages.append(messages)
     return compiled
 
@@ -155,16 +169,27 @@ def _link(
     return host_state.made_private(library, _shared_libraries(space)), adds
 
 
-def _functions(
-    space: Workspace, library: bytes, kernels: list[Signature], instance: str
-) -> list[Signature]:
-    from handrail._compile.signatures import dwarf
+def _host_code(
+    space: Workspace,
+    library: bytes,
+    device: list[units.DeviceCode],
+    instance: str,
+    kept: dict[int, list[keeping.Kept]],
+) -> tuple[list[Signature], tuple[Global, ...]]:
+    from handrail._compile.signatures import dwarf, exposed
 
-    stubs = {kernel.symbol for kernel in kernels}  # The stub that launches a kernel has its name.
+    # The stub that launches a kernel has its name.
+    stubs = {kernel.symbol for each in device for kernel in each.kernels}
     exported = host_state.exported(library) - stubs
     info = dwarf.DebugInfo(library, space.own_file)
     functions = info.functions(exported.__contains__, "" if instance in stubs else instance)
-    return [each for each in functions if not _NOT_FOR_CALLING.search(each.name)]
+    functions = [each for each in functions if not _NOT_FOR_CALLING.search(each.name)]
+    pointed_at = [each for listed in kept.values() for each in listed]
+    on_device = (variable.name for each in device for variable in each.variables)
+    return (
+        functions + exposed.functions(info, library, pointed_at, functions),
+        exposed.host_variables(info, library, pointed_at, on_device),
+    )
 
 
 def _refined(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from handrail._compile.source.stamps import Stamps
-from handrail._types.model import CType, Signature, Variable
+from handrail._types.model import CType, Global, Signature, Variable
 
 
 class Template(NamedTuple):
@@ -14,8 +14,6 @@ class Template(NamedTuple):
     declaration: str
     source: int
     """The index of the source file that sees it."""
-    parameters: tuple[tuple[str, bool], ...] = ()
-    """Each one's name, and whether its type mentions a template parameter."""
 
 
 class DeviceState(NamedTuple):
@@ -59,6 +57,7 @@ class Binary(NamedTuple):
     """Whether it is an extension that gives the GPU no work but launches and PyTorch's own."""
     parameter_names: tuple[tuple[int, tuple[str, ...]], ...] = ()
     """For an extension: see light/parameters.py."""
+    globals: tuple[Global, ...] = ()
 
 
 class Snapshot(NamedTuple):
@@ -96,7 +95,9 @@ class Build(NamedTuple):
             for each in binary.signatures
         ]
         lines += [f"{each.declaration};" for each in self.templates]
-        lines += [f"{each};" for binary in self.binaries for each in binary.variables]
+        lines += [
+            f"{each};" for binary in self.binaries for each in (*binary.variables, *binary.globals)
+        ]
         return "\n".join(dict.fromkeys(lines))
 
 
@@ -119,6 +120,7 @@ class Header(NamedTuple):
     functions: Mapping[str, Signature]
     aliases: dict[str, str]
     """Macros that stand for functions."""
-    constants: dict[str, int | str]
+    constants: dict[str, int | float | str]
     types: Mapping[str, CType]
     trampolines: bytes
+    variables: Mapping[str, Global]

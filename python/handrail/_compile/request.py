@@ -23,6 +23,7 @@ LANGUAGES: dict[str, Language] = {
     ".c": "c",
 }
 STRING_NAME = "source.cu"
+TWIN = "hr_twin"
 ARCHITECTURE_WITHOUT_GPU = "sm_90"
 _HEADERS = {
     "int64_t": "stdint.h",
@@ -59,6 +60,8 @@ class Probe(NamedTuple):
     """C++ types, with None for an argument that deduces nothing."""
     kernel: bool
     by_nvrtc: bool
+    twin: str = ""
+    """The head of another template, in the same namespace, to call in its place."""
 
 
 class Request(NamedTuple):

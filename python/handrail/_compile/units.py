@@ -10,11 +10,11 @@ from handrail._compile.binary import names, ptx, symbols
 from handrail._compile.instances import device_state
 from handrail._compile.products import Binary, DeviceState
 from handrail._compile.request import Instance, headers_for
-from handrail._compile.signatures import questions, refinement
+from handrail._compile.signatures import defaults, keeping, questions, refinement
 from handrail._compile.source import outline
 from handrail._compile.tools.device_compiler import DeviceCompiler, Translation
 from handrail._compile.tools.workspace import Unit, Workspace
-from handrail._types.model import Signature, Variable
+from handrail._types.model import Global, Signature, Variable
 
 
 class Plan(NamedTuple):
@@ -29,6 +29,9 @@ class Plan(NamedTuple):
     def expression(self, index: int) -> str:
         return self.instance.expression if self.instance and self.instance.source == index else ""
 
+    def kept(self, index: int) -> list[keeping.Kept]:
+        return [] if self.instance else keeping.candidates(self.space, index)
+
     def unit(self, index: int) -> Unit:
         after = headers_for(self.expression(index))
         if self.instance and self.space.sources[index].language == "cuda":
@@ -41,19 +44,32 @@ class DeviceCode(NamedTuple):
     kernels: tuple[Signature, ...]
     variables: tuple[Variable, ...]
     state: tuple[DeviceState, ...]
+    constants: tuple[Global, ...]
 
 
 class DeviceJob:
-    """Starts the two compilations of a .cu file, which run side by side."""
+    """Starts the two compilations of a .cu file, which run side by side.
 
-    def __init__(self, plan: Plan, compiler: DeviceCompiler, unit: Unit) -> None:
+    `on_host` is what its host code is to keep, or None if it has no such code.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        compiler: DeviceCompiler,
+        unit: Unit,
+        on_host: list[keeping.Kept] | None = None,
+    ) -> None:
         self._plan, self._compiler, self._unit = plan, compiler, unit
         expression, jobs = plan.expression(unit.source), plan.space.jobs
-        self.translation = jobs.submit(compiler.translate, unit, expression)
-        self._description = jobs.submit(compiler.describe, unit, expression)
+        self._copied = plan.kept(unit.source) if on_host is None else []
+        translate = functools.partial(compiler.translate, instance=expression)
+        describe = functools.partial(compiler.describe, instance=expression)
+        self.translation = jobs.submit(keeping.with_pointers, translate, unit, on_host or [], False)
+        self._description = jobs.submit(keeping.with_copies, describe, unit, self._copied)
 
     def result(self) -> DeviceCode:
-        from handrail._compile.signatures import dwarf
+        from handrail._compile.signatures import dwarf, exposed
 
         space, index = self._plan.space, self._unit.source
         translation = self.translation.result()
@@ -81,6 +97,7 @@ class DeviceJob:
                 device_state.described(index, symbol, slot)
                 for slot, symbol in enumerate(changeable)
             ),
+            exposed.constants(info, self._description.result(), self._copied),
         )
 
     def _sharing(self, translation: Translation, variables: list[str]) -> Translation:
@@ -136,6 +153,10 @@ def refined(
         return found and found._replace(uncertain=found.uncertain | redefined, prototype=prototype)
 
     said = [*texts.values(), *map(os.fsencode, space.request.flags)]
+    if space.sources[index].language != "c":
+        signatures = defaults.added(
+            signatures, texts, redefined, lambda x: questions.evaluate(compile_with, x, qualifier)
+        )
     return refinement.refined(
         signatures,
         declared,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from handrail import _native
@@ -19,10 +20,11 @@ class View:
     Made by `view`. An index of integers gives a Python number; any other gives another view.
     """
 
-    __slots__ = ("_address", "_array", "_gpu", "_shape", "_strides", "_type")
+    __slots__ = ("_address", "_array", "_check", "_gpu", "_shape", "_strides", "_type")
 
-    def __init__(self, array: Any) -> None:
-        self._array = array
+    def __init__(self, array: Any, check: Callable[[], object] = tuple) -> None:
+        """`check` raises if the memory has been freed."""
+        self._array, self._check = array, check
         self._address, self._gpu, self._type, self._shape, self._strides = _native.layout(
             array, "x"
         )
@@ -49,6 +51,7 @@ class View:
         from handrail._frameworks.numpy import NumPy
 
         host = NumPy().allocate(None, self._shape, self._type, -1)
+        self._check()
         _native.copy(self._array, self._address, self._strides, host, False)
         return host
 
@@ -74,6 +77,7 @@ class View:
             value = view(value)
         _check_nesting(value)
         host = converted(value, part.dtype, part._shape)
+        self._check()
         _native.copy(self._array, part._address, part._strides, host, True)
 
     def __repr__(self) -> str:
@@ -122,6 +126,7 @@ class View:
         check_axes("The indexed view", [length for length, _ in kept])
         part = object.__new__(View)
         part._array, part._gpu, part._type = self._array, self._gpu, self._type
+        part._check = self._check
         part._address = self._address + offset * self.dtype.itemsize
         part._shape = tuple(length for length, _ in kept)
         part._strides = tuple(stride for _, stride in kept)
@@ -156,4 +161,6 @@ def _positions(entry: Any, axis: int, length: int) -> int | range:
 
 def view(x: Any) -> View:
     """A view of an array of any framework, in host or GPU memory, with checked indices."""
+    if isinstance(x, _native.Cell):
+        raise ArgumentError("x is a cell. For what a pointer leads to, use x.view(length).")
     return x if isinstance(x, View) else View(x)

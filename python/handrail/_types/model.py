@@ -37,6 +37,20 @@ class CType(NamedTuple):
     """How many structs, arrays and pointers it nests."""
     parts: int = 0
     """How many fields and targets it has at every level, with repeats: what hashing it costs."""
+    group: "Group | None" = None
+    """For a union, or a struct with an anonymous one, which of its fields are alternatives."""
+    prototype: "tuple[CType, ...]" = ()
+    """For a function, which is opaque: its result and then its parameters, if all are known."""
+    foreign: bool = False
+    """Whether it is an enum from a header that is not the user's."""
+
+    @property
+    def has_pointers(self) -> bool:
+        """Whether it is a pointer, a reference or a stream, or holds one."""
+        if self.kind == "array" and self.target:
+            return self.target.has_pointers
+        is_one = self.kind in ("pointer", "reference", "stream")
+        return is_one or any(each.type.has_pointers for each in self.fields)
 
     def holding(self, target: "CType | None" = None, fields: "tuple[Field, ...]" = ()) -> "CType":
         """This type with that target or those fields."""
@@ -55,12 +69,35 @@ class Field(NamedTuple):
     offset: int
 
 
+class Group(NamedTuple):
+    """The members of a union or struct: the names of fields, and anonymous groups."""
+
+    is_union: bool
+    offset: int
+    """In the group that holds it."""
+    size: int
+    alignment: int
+    items: "tuple[str | Group, ...]"
+
+
+class Default(NamedTuple):
+    """A default argument."""
+
+    parameter: str
+    text: str
+    value: int | float | str | bytes | None
+    """Bytes are a value of the parameter's type, as it lies in memory."""
+
+
 class Parameter(NamedTuple):
     name: str
     type: CType
     extent: str = ""
     """For one that is declared as an array, its length, as a formula of the other parameters."""
 
+
+KEPT = "hr_kept_"
+"""Starts the symbol of a generated pointer to what has no exported symbol of its own."""
 
 VOID = CType("void", "void", "void")
 INTEGER_STORAGE = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -130,6 +167,7 @@ class Signature(NamedTuple):
     line: int = 0
     unavailable: str = ""
     """Why it cannot be called whatever its types are, if it cannot."""
+    defaults: tuple[Default, ...] = ()
 
     @property
     def problem(self) -> str:
@@ -146,7 +184,10 @@ class Signature(NamedTuple):
         return ""
 
     def __str__(self) -> str:
-        parameters = [declarator(each.type, each.name) for each in self.parameters]
+        defaults = {each.parameter: f" = {each.text}" for each in self.defaults}
+        parameters = [
+            declarator(x.type, x.name) + defaults.get(x.name, "") for x in self.parameters
+        ]
         listed = ", ".join([*parameters, "..."] if self.variadic else parameters)
         head = declarator(self.result, self.name + self.template_arguments)
         return f"{'__global__ ' if self.kernel else ''}{head}({listed})"
@@ -161,8 +202,25 @@ class Variable(NamedTuple):
     constant: bool
 
     def __str__(self) -> str:
-        element, axes = self.type, ""
-        while element.kind == "array" and element.target:
-            element, axes = element.target, f"{axes}[{element.length}]"
         space = "__constant__" if self.constant else "__device__"
-        return f"{space} {declarator(element, self.name)}{axes}"
+        return f"{space} {_definition(self.type, self.name)}"
+
+
+class Global(NamedTuple):
+    """A constant, or a variable of host code."""
+
+    name: str
+    symbol: str
+    type: CType
+    content: bytes = b""
+    """The value of a constant in a file that has only kernels."""
+
+    def __str__(self) -> str:
+        return "constexpr " * bool(self.content) + _definition(self.type, self.name)
+
+
+def _definition(ctype: CType, name: str) -> str:
+    axes = ""
+    while ctype.kind == "array" and ctype.target:
+        ctype, axes = ctype.target, f"{axes}[{ctype.length or ''}]"
+    return declarator(ctype, name) + axes

@@ -29,15 +29,19 @@ def _problem(ctype: CType) -> str:
 
 
 def _pruned(ctype: CType, in_struct: bool) -> CType:
-    """With each field that points to a struct made a pointer to an opaque one."""
+    """With each field that points to a struct or a function made a pointer to an opaque one."""
     if ctype.fields:
         fields = (each._replace(type=_pruned(each.type, True)) for each in ctype.fields)
         return ctype.holding(fields=tuple(fields))
     if ctype.target is None:
         return ctype
-    if in_struct and ctype.kind != "array" and ctype.target.kind == "struct":
+    if in_struct and ctype.kind != "array" and _is_rich(ctype.target):
         return _with_opaque_target(ctype, ctype.target)
     return ctype.holding(_pruned(ctype.target, in_struct))
+
+
+def _is_rich(target: CType) -> bool:
+    return target.kind == "struct" or bool(target.prototype)
 
 
 def _with_opaque_target(pointer: CType, target: CType) -> CType:

@@ -4,6 +4,7 @@ import contextlib
 import sys
 from typing import Any
 
+from handrail._types import unions
 from handrail._types.model import CType
 from handrail.errors import ArgumentError
 
@@ -36,10 +37,11 @@ def layout(ctype: CType) -> Any:
         return layout(ctype.target), (ctype.length,)
     if ctype.kind != "struct":
         return ctype.dtype or "uintp"
+    fields = unions.chosen(ctype)
     return {
-        "names": [each.name for each in ctype.fields],
-        "formats": [layout(each.type) for each in ctype.fields],
-        "offsets": [each.offset for each in ctype.fields],
+        "names": [each.name for each in fields],
+        "formats": [layout(each.type) for each in fields],
+        "offsets": [each.offset for each in fields],
         "itemsize": ctype.size,
     }
 
@@ -56,7 +58,8 @@ def matches(dtype: Any, ctype: CType) -> bool:
         return matches(dtype.base, ctype)
     if ctype.kind != "struct":
         return bool(ctype.target and dtype.kind in "ui" and dtype.isnative)
-    return set(dtype.names or ()) == {each.name for each in ctype.fields} and all(
+    fields = unions.chosen(ctype, dtype.names or ())
+    return set(dtype.names or ()) == {each.name for each in fields} and all(
         dtype.fields[name][1] == offset and matches(dtype.fields[name][0], field)
-        for name, field, offset in ctype.fields
+        for name, field, offset in fields
     )

@@ -276,7 +276,7 @@ def test_templates(host):
         host.sum.specialize("int")
 
 
-@pytest.mark.parametrize("name", ["string", "owner", "union", "long_double", "anything"])
+@pytest.mark.parametrize("name", ["string", "owner", "long_double", "anything"])
 def test_what_cannot_be_passed_is_listed_and_never_guessed(host, name):
     assert f"takes_{name}" in dir(host)
     with refused("cannot be called from Python"):

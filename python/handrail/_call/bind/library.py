@@ -1,22 +1,24 @@
 """What hr.bind returns."""
 
+import contextlib
 import ctypes
 import functools
 import os
 from typing import Any
 
 from handrail import _native
+from handrail._call import globals as host_globals
 from handrail._call import opening
 from handrail._call.bind import destructors, gemm_rules, layouts, type_arguments
 from handrail._call.cells import new_cell
 from handrail._call.function import Function
-from handrail._call.namespace import Namespace
+from handrail._call.namespace import Namespace, UnknownNameError
 from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
 from handrail._compile.products import Header
 from handrail._compile.signatures import trampolines
 from handrail._compile.tools import locate
-from handrail._types.model import Signature
+from handrail._types.model import Global, Signature
 from handrail.errors import ArgumentError, CompileError
 
 
@@ -39,7 +41,7 @@ def find_library(name: str) -> str:
 
 
 class Library(Namespace):
-    """What `bind` returns: the functions and constants that a header declares.
+    """What `bind` returns: the functions, constants and variables that a header declares.
 
     Each is an attribute, or `library["name"]`, and `dir` lists them.
     """
@@ -49,18 +51,20 @@ class Library(Namespace):
     def __init__(self, path: str, opened: ctypes.CDLL, header: Header) -> None:
         self._path, self._opened, self._header = path, opened, header
         self._trampolines = opening.open_built(header.trampolines)
-        names = (*header.constants, *header.functions, *header.aliases)
+        names = (*header.constants, *header.variables, *header.functions, *header.aliases)
         members = {name: functools.partial(self._member, name) for name in names}
         title = f"library {os.path.basename(path)} with {os.path.basename(header.path)}"
-        super().__init__(title, members)
+        super().__init__(title, members, variables=header.variables)
 
     def new(self, type_name: str, value: Any = None) -> _native.Cell:
         """A typed cell, with `.value`. It passes as a pointer to its type, or as its value."""
         return new_cell(type_name, value, self._header.types.values())
 
-    def _member(self, name: str) -> Function | int | str:
+    def _member(self, name: str) -> Any:
         if name in self._header.constants:
             return self._header.constants[name]
+        if name in self._header.variables:
+            return host_globals.value_of(*self._variable(name))
         signature = self._header.functions[self._header.aliases.get(name, name)]
         declared = gemm_rules.declaration(signature)._replace(
             typings=type_arguments.typings(signature),
@@ -68,6 +72,23 @@ class Library(Namespace):
             destroys=destructors.destroys(signature, self._header.functions),
         )
         return Function(Overloads(name, [self._overload(signature)], declared))
+
+    def _variable(self, name: str) -> tuple[Global, int]:
+        if name not in self._header.variables:
+            raise ArgumentError(
+                f"{self._header.path} declares no variable {name!r}. dir() lists its names."
+            )
+        variable = self._header.variables[name]
+        try:
+            address = opening.address_in(self._opened, variable.symbol)
+        except AttributeError:
+            raise UnknownNameError(
+                f"{self._header.path} declares {name}, but {self._path} does not export it."
+            ) from None
+        # A program that uses a library's variable has a copy of it, which the library uses too.
+        with contextlib.suppress(AttributeError):
+            address = opening.address_in(ctypes.CDLL(None), variable.symbol)
+        return variable, address
 
     def _overload(self, signature: Signature) -> Overload:
         if signature.problem:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from handrail.errors import ArgumentError
 
 if TYPE_CHECKING:
+    from handrail._call.bind.library import Library
     from handrail._call.load.module import Module
     from handrail._compile.request import PathLike
 
@@ -32,11 +33,20 @@ def load(
     return Module(make_request(files, source, include_dirs, flags, libraries, arch))
 
 
-def variable(module: "Module", name: str, device: str | None = None) -> Any:
-    """A view of a __device__ or __constant__ variable, on `device` or else the current GPU."""
+def variable(module: "Module | Library", name: str, device: str | None = None) -> Any:
+    """A view of a global variable. A device's is that on `device` or else the current GPU."""
+    from handrail._call.bind.library import Library
+    from handrail._call.globals import view_of
+    from handrail._call.load.members import view_at
     from handrail._call.load.module import Module
     from handrail._call.load.variables import view_variable
 
+    if isinstance(module, Library):
+        return view_of(*module._variable(name))
     if not isinstance(module, Module):
-        raise ArgumentError(f"module must come from hr.load, and is a {type(module).__name__}.")
+        raise ArgumentError(
+            f"module must come from hr.load or hr.bind, and is a {type(module).__name__}."
+        )
+    if isinstance(name, str) and name in module._globals:
+        return view_at(module._globals[name])
     return view_variable(module._programs, name, device)

@@ -9,6 +9,7 @@ from handrail import _native
 from handrail._call.cells import new_cell, types_in
 from handrail._call.declarations import Declaration
 from handrail._call.function import Function
+from handrail._call.load.members import enumerators, globals_in, value_at
 from handrail._call.load.program import Program, load_programs
 from handrail._call.load.warning import warn
 from handrail._call.namespace import Members, Namespace
@@ -22,7 +23,7 @@ Defined = list[tuple[Program, Signature]]
 
 
 class Module(Namespace):
-    """What `load` returns: the kernels, host functions and enumerators of the files.
+    """What `load` returns: the files' kernels, host functions, constants and host variables.
 
     Each is an attribute, as in `module.ns.name`, or `module["ns::name"]`. `dir` lists the names,
     and `help` the signatures. What a PYBIND11_MODULE defines is an attribute too, and a kernel that
@@ -41,33 +42,37 @@ class Module(Namespace):
         self._programs = load_programs(build)
         self._signatures = [each for binary in build.binaries for each in binary.signatures]
         title = "module " + ", ".join(os.path.basename(source.path) for source in request.sources)
-        plain = dict(self._enumerators()) | dict(self._functions(build))
+        self._globals = globals_in(self._programs)
+        types = list(types_in(self._signatures))
+        foreign = dict(enumerators(each for each in types if each.foreign))
+        own: dict[str, Callable[[], Any]] = dict(enumerators(x for x in types if not x.foreign))
+        own |= {name: functools.partial(value_at, x) for name, x in self._globals.items()}
+        plain = foreign | own | dict(self._functions(build))
         hidden = {f"::{name}": plain[name] for name in bound if name in plain}
-        super().__init__(title, {**plain, **hidden, **bound})
+        super().__init__(
+            title,
+            {**plain, **hidden, **bound},
+            unlisted=foreign.keys() - own.keys(),
+            variables=self._globals,
+        )
         self.__doc__ = str(build)
 
     def new(self, type_name: str, value: Any = None) -> _native.Cell:
         """A typed cell, with `.value`. It passes as a pointer to its type, or as its value."""
         return new_cell(type_name, value, types_in(self._signatures))
 
-    def _enumerators(self) -> Iterator[tuple[str, Callable[[], int]]]:
-        for ctype in types_in(self._signatures):
-            scope = ctype.identity.rpartition("::")[0]
-            for name, value in ctype.enumerators:
-                yield f"{scope}::{name}".removeprefix("::"), functools.partial(int, value)
-                if " " not in ctype.identity:
-                    yield f"{ctype.identity}::{name}", functools.partial(int, value)
-
     def _functions(self, build: Build) -> Iterator[tuple[str, Callable[[], Function]]]:
-        defined: dict[str, Defined] = {template.name: [] for template in build.templates}
+        templates: dict[str, list[Template]] = {}
+        for each in build.templates:
+            templates.setdefault(each.name, []).append(each)
+        defined: dict[str, Defined] = {name: [] for name in templates}
         for program in self._programs:
             for signature in program.binary.signatures:
                 names = {signature.name, signature.name + signature.template_arguments}
                 for name in names | {signature.symbol}:
                     defined.setdefault(name, []).append((program, signature))
         for name, found in defined.items():
-            templates = [each for each in build.templates if each.name == name]
-            yield name, functools.partial(self._function, name, found, templates)
+            yield name, functools.partial(self._function, name, found, templates.get(name, []))
 
     def _function(self, name: str, found: Defined, templates: list[Template]) -> Function:
         template = None

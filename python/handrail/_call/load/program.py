@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from handrail import _native
 from handrail._call import libraries, opening
 from handrail._call.declarations import Declaration, declared_signature
+from handrail._call.globals import address_of
 from handrail._call.overload import Overload
 from handrail._compile.products import Binary, Build, DeviceState
 from handrail._compile.signatures import trampolines
@@ -48,7 +49,7 @@ class Program:
             probe.restype = ctypes.c_void_p
             address = probe()
         else:
-            address = opening.address_in(self.library, signature.symbol)
+            address = address_of(self.library, signature.symbol)
         trampoline = opening.address_in(self._trampolines, trampolines.symbol(signature))
         return Overload(signature, self.native, address, trampoline)
 

@@ -1,9 +1,11 @@
 """Makes instances of a template, when a call or `specialize` first needs each."""
 
 import contextlib
+import copy
+import functools
 import operator
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from handrail._call.load.program import Program
@@ -12,7 +14,8 @@ from handrail._call.overload import Overload
 from handrail._call.ranking import Argument, Arguments
 from handrail._compile import cache
 from handrail._compile.products import Binary, Build, Template
-from handrail._compile.request import Instance, Probe, Request
+from handrail._compile.request import TWIN, Instance, Probe, Request
+from handrail._compile.source import outline
 from handrail._types.model import Signature
 from handrail.errors import ArgumentError, CompileError
 
@@ -44,7 +47,8 @@ class Instances:
         self, request: Request, build: Build, templates: list[Template], programs: list[Program]
     ) -> None:
         self._request, self._module, self._programs = request, build, programs
-        self._templates = templates
+        self._given: dict[str, str] = {}
+        """The template arguments that `specialize` has fixed."""
         self._name, self._source = templates[0].name, templates[0].source
         self._origin = next(
             program for program in programs if self._source in program.binary.sources
@@ -53,8 +57,43 @@ class Instances:
         self._symbols: dict[Probe, str | CompileError] = {}
         self.declarations = [each.declaration for each in templates]
 
-    def specialize(self, arguments: Sequence[object]) -> Overload:
-        return self._instance(f"<{', '.join(map(_spell, arguments))}>")
+    @functools.cached_property
+    def slots(self) -> list[tuple[list[outline.Slot], list[outline.Slot]]]:
+        """For each template, its own parameters and its function's."""
+        return [outline.slots(each) for each in self.declarations]
+
+    def specialize(
+        self, arguments: Sequence[object], named: Mapping[str, object]
+    ) -> "Overload | Instances":
+        """An instance; or, while a call has yet to deduce an argument, a copy that has these."""
+        spelled = list(map(_spell, arguments))
+        if not named and not self._given and any(len(spelled) >= len(x) for x, _ in self.slots):
+            return self._instance(f"<{', '.join(spelled)}>")
+        fitting = [at for at, (x, _) in enumerate(self.slots) if set(named) <= {y.name for y in x}]
+        if not fitting:
+            names = dict.fromkeys(each.name for generic, _ in self.slots for each in generic)
+            unknown = next((each for each in named if each not in names), " with ".join(named))
+            raise ArgumentError(
+                f"{self._name} has no template parameter {unknown}. It has {', '.join(names)}."
+            )
+        generic, parameters = self.slots[fitting[0]]
+        free = [each.name for each in generic if each.name not in self._given]
+        if len(spelled) > len(free):
+            raise ArgumentError(f"{self._name} has only {len(free)} template parameters left.")
+        given = self._given | dict(zip(free, spelled, strict=False))
+        if twice := [each for each in named if each in given]:
+            raise ArgumentError(f"{twice[0]} of {self._name} is given twice. Give it once.")
+        given |= {name: _spell(value) for name, value in named.items()}
+        rest = [each for each in generic if each.name not in given]
+        is_prefix = not any(each.name in given for each in generic[len(given) :])
+        is_deduced = any(each.mentions(x.name for x in rest) for each in parameters)
+        if is_prefix and not is_deduced and all(x.default or "..." in x.text for x in rest):
+            return self._instance(f"<{', '.join(given[x.name] for x in generic[: len(given)])}>")
+        partial = copy.copy(self)
+        partial._given = given
+        partial.slots = [self.slots[fitting[0]]]
+        partial.declarations = [self.declarations[fitting[0]]]
+        return partial
 
     def deduce(self, arguments: Arguments, launched: bool) -> Overload:
         listed = "".join(f"\n  {each}" for each in self.declarations)
@@ -65,10 +104,15 @@ class Instances:
             )
         if launched and not any("__global__" in each for each in self.declarations):
             raise ArgumentError(f"{self._name} is a host function. Call it as {self._name}(...).")
+        if missing := self._undeduced():
+            raise ArgumentError(
+                f"{self._name} has no instance for ({arguments}), since no argument says what "
+                f"{missing[0]} is. Use {self._name}.specialize({missing[0]}=...).{listed}"
+            )
         said = ""
         for types in self._attempts(arguments):
             by_nvrtc = bool(self._origin.binary.cubins)
-            probe = Probe(self._source, self._name, tuple(types), launched, by_nvrtc)
+            probe = Probe(self._source, self._name, tuple(types), launched, by_nvrtc, self._twin())
             found = self._symbols.get(probe) or self._symbols.setdefault(probe, self._ask(probe))
             if isinstance(found, str):
                 from handrail._compile.binary import names
@@ -92,19 +136,48 @@ class Instances:
 
     def _attempts(self, arguments: Arguments) -> Iterator[list[str | None]]:
         """The types to deduce from: those of the arrays alone, and then those of scalars too."""
-        for template in self._templates:
-            ordered = arguments.ordered([name for name, _ in template.parameters])
-            generic = [is_generic for _, is_generic in template.parameters]
-            if "..." in template.declaration and not arguments.named:
-                ordered, generic = list(arguments.positional), [True] * len(arguments.positional)
+        for generic, parameters in self.slots:
+            free = [each.name for each in generic if each.name not in self._given]
+            optional = [each.name for each in parameters if each.default]
+            ordered = arguments.ordered([each.name for each in parameters], optional)
+            deduces = [each.mentions(free) for each in parameters]
+            if any("..." in each.text for each in parameters) and not arguments.named:
+                ordered = list(arguments.positional)
+                deduces = (deduces + [True] * len(ordered))[: len(ordered)]
             if ordered is None:
                 continue
-            used = [each if counts else None for each, counts in zip(ordered, generic, strict=True)]
-            both = list(map(_c_type, used))
+            while ordered and ordered[-1] is None:
+                ordered.pop()
+            both = [_c_type(each if x else None) for each, x in zip(ordered, deduces, strict=False)]
             pointers = [each if each and each.endswith("*") else None for each in both]
             if any(pointers) and both != pointers:
                 yield pointers
             yield both
+
+    def _twin(self) -> str:
+        """A template like this one, in which the given arguments are defaults."""
+        if not self._given:
+            return ""
+        generic, parameters = self.slots[0]
+        free = [each.name for each in generic if each.name not in self._given]
+        own = ((each.text, self._given.get(each.name, each.default)) for each in generic)
+        # A parameter that deduces nothing gets {}, which not every type takes.
+        taken = ((x.text if x.mentions(free) else "int", x.default and "{}") for x in parameters)
+        lists = [", ".join(" = ".join(filter(None, each)) for each in x) for x in (own, taken)]
+        return f"template <{lists[0]}> void {TWIN}({lists[1]})"
+
+    def _undeduced(self) -> list[str]:
+        """The parameters of the template that no call can deduce."""
+        found = [
+            [
+                each.name
+                for each in generic
+                if not (each.default or each.name in self._given or "..." in each.text)
+                and not any(x.mentions([each.name]) for x in parameters)
+            ]
+            for generic, parameters in self.slots
+        ]
+        return min(found, key=len)
 
     def _instance(self, arguments: str) -> Overload:
         if arguments not in self._made:

@@ -12,10 +12,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from handrail._compile.signatures import questions
+from handrail._compile.source import outline
 from handrail._compile.tools import locate
 from handrail._compile.tools.workspace import Workspace
 
 MACRO = "hr_macro_"
+REAL = "hr_real_"
+VARIABLE = "hr_variable_"
 
 _TWIN = "hr_twin_"
 # From -aux-info: "/* zlib.h:250:NC */ extern int deflate (z_streamp, int);". F marks a definition.
@@ -41,6 +44,12 @@ _BUILT_IN = {
 _OBJECT_MACRO = re.compile(r"^#define ([A-Za-z]\w*) (.+)$", re.ASCII | re.MULTILINE)
 _EXPANSION = re.compile(rf"^{MACRO}(\w+) (.+)$", re.ASCII | re.MULTILINE)
 _EXPRESSION = re.compile(r"(?:[\w ()+*/%<>=!&|^~?:,-]|'(?:\\.|[^\\'])+')+", re.ASCII)
+_REAL = re.compile(
+    r"(?<![\w.])(?:0[xX][\da-fA-F.]+[pP][-+]?\d+|(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)\w*"
+)
+_REAL_BUILT_IN = re.compile(r"\b__builtin_(?:inf|huge_val|nan)\w*\s*\((?:\"\")?\)")
+_INTEGER_CAST = re.compile(r"\([\w ]*(?:int|long|short|char|unsigned|_t) ?\)")
+_EXTERN = re.compile(r"\bextern\b([^;{}]*);")
 _STRING = re.compile(r'"[^"\\]*"')
 _BEFORE_LIST = re.compile(r"\b(\w+)\s*(?:\)\s*)?(?=\()", re.ASCII)
 _PARENTHESIS = re.compile(r"[()]")
@@ -77,7 +86,11 @@ def probe(space: Workspace, header: str, root: str) -> Probed:
     functions = _functions(_text(listing.read_bytes()), header)
 
     defined = _OBJECT_MACRO.findall(_text(defining.result()))
-    names = [name for name, body in defined if _STRING.fullmatch(body) or _is_expression(body)]
+    names = [
+        name
+        for name, body in defined
+        if _STRING.fullmatch(body) or _is_expression(_as_integers(body))
+    ]
     source.write_text("".join(f"{MACRO}{name} {name}\n" for name in ["", *names]))
     code, _, expanded = _text(run([*command, "-E", "-P"])).partition(f"{MACRO}\n")
     macros = {name: body.strip() for name, body in _EXPANSION.findall(expanded)}
@@ -89,8 +102,13 @@ def probe(space: Workspace, header: str, root: str) -> Probed:
     lines += [
         f"enum {{ {MACRO}{name} = ({body}) }};"
         for name, body in macros.items()
-        if _is_expression(body) and known.issuperset(_IDENTIFIER.findall(body))
+        if _is_expression(plain := _as_integers(body))
+        and known.issuperset(_IDENTIFIER.findall(plain))
+        and (plain == body or _INTEGER_CAST.search(body))
     ]
+    reals = (name for name, body in macros.items() if _is_real(body, known))
+    lines += [f"double {REAL}{name} = ({macros[name]});" for name in reals]
+    lines += [f"__typeof__({x}) *{VARIABLE}{x} = &{x};" for x in _variables(code, functions)]
     binary = space.folder / "probes.so"
     options = ["-g2", "-fno-lto", "-fno-eliminate-unused-debug-types", "-fPIC", "-shared"]
     linking = [*compiler, *options, "-nostdlib", "-o", binary]
@@ -142,6 +160,36 @@ def _group_end(text: str, start: int) -> int | None:
 def _is_expression(text: str) -> bool:
     """Whether it stays inside a pair of parentheses, where it cannot harm another probe."""
     return bool(_EXPRESSION.fullmatch(text)) and _group_end(f"({text})", 0) == len(text) + 2
+
+
+def _as_integers(text: str) -> str:
+    return _REAL.sub("0", _REAL_BUILT_IN.sub("0", text))
+
+
+def _is_real(body: str, known: set[str]) -> bool:
+    """Whether it may be a floating constant."""
+    plain = _as_integers(body)
+    words = set(_IDENTIFIER.findall(plain))
+    is_floating = plain != body or not words.isdisjoint(("float", "double"))
+    return is_floating and _is_expression(plain) and known >= words
+
+
+def _variables(code: str, functions: Iterable[str]) -> list[str]:
+    """Leaves out those of the C library, unless the functions are its own too."""
+    names: list[str] = []
+    for declaration in _EXTERN.findall(code):
+        head = outline.plain(re.sub(r"\b__asm__\s*\([^()]*\)", "", declaration))
+        if "(" not in head or re.match(r"[^()]*\(\s*\*\s*\w+\s*[)\[]", head):
+            names += map(outline.declared_name, outline.items(f"({head})"))
+    standard, functions = ctypes.CDLL("libm.so.6"), set(functions)
+    is_standard = 2 * sum(hasattr(standard, each) for each in functions) > len(functions)
+    return [
+        name
+        for name in dict.fromkeys(names)
+        if name[:1].isalpha()
+        and name not in functions
+        and (is_standard or not hasattr(standard, name))
+    ]
 
 
 def _lists(code: str, functions: Iterable[str]) -> dict[str, str]:

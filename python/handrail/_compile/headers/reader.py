@@ -1,12 +1,13 @@
 """Reads a header's functions, types and constants from the debug information of its probes."""
 
 import os
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
 from handrail._compile.headers import probes
 from handrail._compile.headers.packed import Packed
-from handrail._compile.headers.probes import MACRO
+from handrail._compile.headers.probes import MACRO, REAL, VARIABLE
 from handrail._compile.products import Header
 from handrail._compile.request import Request, Source
 from handrail._compile.signatures import questions, refinement, trampolines
@@ -16,7 +17,7 @@ from handrail._compile.source import outline, reading
 from handrail._compile.source.includes import Includes
 from handrail._compile.source.stamps import Stamps
 from handrail._compile.tools.workspace import Workspace
-from handrail._types.model import CType, Parameter, Signature, pointer_to
+from handrail._types.model import CType, Global, Parameter, Signature, pointer_to
 from handrail.errors import CompileError
 
 _NAMED_TYPES = ("DW_TAG_typedef", "DW_TAG_structure_type", "DW_TAG_enumeration_type")
@@ -68,9 +69,10 @@ def read(path: str, root: str, request: Request) -> tuple[Header, Stamps]:
             path,
             Packed(dict(zip(functions, refined, strict=True))),
             {name: to for name, to in probed.macros.items() if to in functions and to != name},
-            dict(_constants(info, probed.macros)),
+            dict(_constants(info, probed)),
             Packed(types),
             building.result(),
+            Packed(dict(_variables(info))),
         )
         return header, empty_places | space.stamps
 
@@ -104,7 +106,23 @@ def _signature(info: DebugInfo, function: Entry, names: list[str]) -> Signature:
     )
 
 
-def _constants(info: DebugInfo, macros: dict[str, str]) -> Iterator[tuple[str, int | str]]:
+def _variables(info: DebugInfo) -> Iterator[tuple[str, Global]]:
+    entries = {name_of(each): each for each in info.entries if each.tag == "DW_TAG_variable"}
+    for probe, entry in entries.items():
+        name = probe.removeprefix(VARIABLE)
+        ctype = info.types.type_of(entry).target if name != probe else None
+        if ctype and ctype.spelling.endswith("[]") and name in entries:  # It has no stated length.
+            array = entries[name]
+            while array.tag != "DW_TAG_array_type":
+                array = array.get_DIE_from_attribute("DW_AT_type")
+            element = info.types.type_of(array)
+            ctype = ctype._replace(kind="array", problem="").holding(element)
+        if ctype and not ctype.problem:
+            label = attribute(entries.get(name, entry), "DW_AT_linkage_name", b"")
+            yield name, Global(name, os.fsdecode(label).removeprefix("*") or name, ctype)
+
+
+def _constants(info: DebugInfo, probed: probes.Probed) -> Iterator[tuple[str, int | float | str]]:
     """Macros come last, since they hide enumerators of the same name."""
     values = {
         name_of(each): attribute(each, "DW_AT_const_value")
@@ -113,7 +131,10 @@ def _constants(info: DebugInfo, macros: dict[str, str]) -> Iterator[tuple[str, i
         for each in children(entry, "DW_TAG_enumerator")
     }
     yield from (each for each in values.items() if not each[0].startswith((MACRO, "__")))
-    for name, expansion in macros.items():
+    reals = questions.contents(probed.binary)
+    for name, expansion in probed.macros.items():
         value = values.get(MACRO + name, probes.string_in(expansion))
         if isinstance(value, int | str):
             yield name, value
+        elif REAL + name in reals:
+            yield name, struct.unpack("d", reals[REAL + name])[0]

@@ -20,6 +20,7 @@ from handrail._compile.signatures.dwarf_types import (
 from handrail._types.model import Parameter, Signature, Variable
 
 _CONSTANT_SPACE, _GLOBAL_SPACE = 4, 5
+_PUBLIC, _PRIVATE = 1, 3
 _VERSIONS_OF_C = (0x01, 0x02, 0x0C, 0x1D, 0x2C, 0x3E)
 _LIBRARY_NAMESPACES = ("std", "__gnu_cxx", "cuda", "thrust", "cub", "c10", "handrail", "pybind11")
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
@@ -34,7 +35,7 @@ class DebugInfo:
         self._device = elf["e_machine"] == "EM_CUDA"
         self._own_file = own_file
         self._files: dict[int, list[str | None]] = {}
-        self.types = TypeReader(self._device)
+        self.types = TypeReader(self._device, self.file_of)
         self.entries: list[Entry] = []
         """Those at file or namespace level."""
         if elf.get_section_by_name(".debug_info"):
@@ -43,7 +44,7 @@ class DebugInfo:
                 self.entries += _flatten(unit.get_top_DIE())
 
     def functions(self, wanted: Callable[[str], bool], local: str = "") -> list[Signature]:
-        """The free functions that the user's files define, and whose symbols are `wanted`.
+        """The functions that the user's files define, and whose symbols are `wanted`.
 
         `local` is the symbol of one more, which may be static. GCC describes those without it.
         """
@@ -57,7 +58,7 @@ class DebugInfo:
             symbol = local if is_local else symbol_of(entry)
             if symbol in found or not (is_local or wanted(symbol)):
                 continue
-            if self._file(entry) and not _is_method(entry):
+            if self.file_of(entry) and not _is_method(entry):
                 found[symbol] = self.signature(entry, symbol)
         return sorted(found.values(), key=lambda each: (each.file, each.line, each.symbol))
 
@@ -80,7 +81,7 @@ class DebugInfo:
             template_arguments=template_arguments,
             variadic=any(children(entry, "DW_TAG_unspecified_parameters")),
             promotes=_is_unprototyped(entry),
-            file=self._file(entry) or "",
+            file=self.file_of(entry) or "",
             line=attribute(entry, "DW_AT_decl_line", 0),
         )
 
@@ -89,7 +90,7 @@ class DebugInfo:
         for entry in self.entries:
             space = attribute(entry, "DW_AT_address_class")
             in_memory = space in (_CONSTANT_SPACE, _GLOBAL_SPACE)
-            if entry.tag == "DW_TAG_variable" and in_memory and self._file(entry):
+            if entry.tag == "DW_TAG_variable" and in_memory and self.file_of(entry):
                 symbol, ctype = symbol_of(entry), self.types.type_of(entry)
                 yield Variable(names.demangle(symbol), symbol, ctype, space == _CONSTANT_SPACE)
 
@@ -102,7 +103,8 @@ class DebugInfo:
         start = function.attributes.get("DW_AT_low_pc")
         return start.value if start else None
 
-    def _file(self, entry: Entry) -> str | None:
+    def file_of(self, entry: Entry) -> str | None:
+        """The user's file that declares it, if any does."""
         owner = holder(entry, "DW_AT_decl_file")
         if owner is None:
             return None
@@ -143,8 +145,13 @@ def _is_unprototyped(function: Entry) -> bool:
 
 
 def _is_method(entry: Entry) -> bool:
+    """False for one that is static and public, which is called as a free function is."""
     declaration = holder(entry, "DW_AT_name")
-    return declaration is None or declaration.get_parent().tag in _RECORDS
+    if declaration is None or (record := declaration.get_parent()).tag not in _RECORDS:
+        return declaration is None
+    usual = _PRIVATE if record.tag == "DW_TAG_class_type" else _PUBLIC
+    has_this = any(attribute(each, "DW_AT_artificial") for each in _parameters(declaration))
+    return has_this or attribute(declaration, "DW_AT_accessibility", usual) != _PUBLIC
 
 
 def _parameters(function: Entry) -> Iterator[Entry]:

@@ -3,10 +3,11 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from handrail._compile.binary import names
+from handrail._compile.signatures import records
 from handrail._types import nesting
 from handrail._types.model import (
     INTEGER_STORAGE,
@@ -72,8 +73,8 @@ class _Postponed(Exception):
 class TypeReader:
     """Reads the types of one binary. `device` says that it is a cubin."""
 
-    def __init__(self, device: bool) -> None:
-        self._device = device
+    def __init__(self, device: bool, is_own: Callable[[Entry], object] = bool) -> None:
+        self._device, self._is_own = device, is_own
         self._known: dict[int, CType] = {}
         self._unfinished: list[Entry] = []
         """Each needs the one after it."""
@@ -128,12 +129,19 @@ class TypeReader:
             case "structure_type" | "class_type" | "union_type":
                 return self._record(entry)
             case "subroutine_type":
-                listed = map(self.type_of, children(entry, "DW_TAG_formal_parameter"))
-                inside = ", ".join(each.spelling for each in listed)
-                return opaque(f"{self.type_of(entry).spelling} ({inside})")
+                return self._function(entry)
             case "unspecified_type" if name_of(entry) == "void":
                 return VOID
         return unsupported(name_of(entry) or "auto", 0, "which has no Python counterpart")
+
+    def _function(self, entry: Entry) -> CType:
+        types = tuple(map(self.type_of, (entry, *children(entry, "DW_TAG_formal_parameter"))))
+        function = opaque(f"{types[0].spelling} ({', '.join(x.spelling for x in types[1:])})")
+        depth, parts = 1 + max(x.depth for x in types), sum(1 + x.parts for x in types)
+        is_large = depth > nesting.MAX_DEPTH // 2 or parts > nesting.MAX_PARTS // 8
+        if is_large or any(children(entry, "DW_TAG_unspecified_parameters")):
+            return function
+        return function._replace(prototype=types, depth=depth, parts=parts)
 
     def _base(self, entry: Entry) -> CType:
         name, size = name_of(entry), attribute(entry, "DW_AT_byte_size", 0)
@@ -184,7 +192,9 @@ class TypeReader:
         else:  # Device code does not give the underlying type.
             negative = any(value < 0 for _, value in values)
             signed = negative or (size >= 4 and all(v < 1 << size * 8 - 1 for _, v in values))
-        return integer(name, size, signed)._replace(identity=name, enumerators=tuple(values))
+        return integer(name, size, signed)._replace(
+            identity=name, enumerators=tuple(values), foreign=not self._is_own(entry)
+        )
 
     def _array(self, entry: Entry) -> CType:
         array = self.type_of(entry)
@@ -218,8 +228,6 @@ class TypeReader:
             return number(name, _NARROW_FLOATS[name], size, "unsigned short")
         if _COMPLEX_NAME.fullmatch(short_name):
             return _complex(name, size, size if self._device else size // 2)
-        if entry.tag == "DW_TAG_union_type":
-            return unsupported(name, size, "which is a union")
         if name.startswith(("std::", "thrust::")) and not name.startswith("std::array<"):
             return unsupported(name, size, "which is a C++ library class")
         self._known[entry.offset] = opaque(name)  # A field may point back at its own struct.
@@ -227,15 +235,15 @@ class TypeReader:
         if problem:
             return unsupported(name, size, problem)
         alignment = attribute(entry, "DW_AT_alignment") or _alignment(name, size, fields)
-        dtypes = {field.type.dtype for field in fields}
-        uniform = len(dtypes) == 1 and sum(field.type.size for field in fields) == size
-        struct = CType("struct", name, name, size, alignment).holding(fields=tuple(fields))
+        struct = CType("struct", name, name, size, alignment)
+        struct = records.laid_out(struct, fields, entry.tag == "DW_TAG_union_type")
         if not self._device and not _is_plain(entry):
             problem = "which C++ copies or destroys with code of its own"
         problem = problem or next((f.type.problem for f in fields if f.type.problem), "")
-        return struct._replace(dtype=dtypes.pop() if uniform else "", problem=problem)
+        return struct._replace(problem=problem)
 
     def _fields(self, entry: Entry) -> tuple[list[Field], str]:
+        """A base class and an anonymous member have no name."""
         fields: list[Field] = []
         for member in children(entry, "DW_TAG_member", "DW_TAG_inheritance"):
             if "DW_AT_declaration" in member.attributes:
@@ -249,13 +257,11 @@ class TypeReader:
                 return [], ctype.problem
             if ctype.kind in ("unsupported", "opaque", "reference"):
                 return [], f"which holds a {ctype.spelling}"
-            offset = _offset(member)
-            if ctype.kind == "struct" and (not name or name.startswith("__b_")):
-                if ctype.problem:
-                    return [], ctype.problem
-                fields += [each._replace(offset=offset + each.offset) for each in ctype.fields]
-            else:
-                fields.append(Field(name, ctype, offset))
+            is_anonymous = ctype.kind == "struct" and (not name or name.startswith("__b_"))
+            if is_anonymous and ctype.problem and not ctype.group:
+                return [], ctype.problem
+            if not is_anonymous or ctype.fields:
+                fields.append(Field("" if is_anonymous else name or "base", ctype, _offset(member)))
         return fields, ""
 
 

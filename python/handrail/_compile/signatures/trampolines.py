@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from handrail._compile.source import stamps
+from handrail._types import unions
 from handrail._types.model import CType, Signature
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class _Types:
 
     def _struct(self, ctype: CType) -> str:
         members, end = [], 0
+        ctype = ctype._replace(fields=unions.members(ctype))
         for position, (_, field, offset) in enumerate(ctype.fields):
             # The least alignment that puts the field at its offset. Padding members would change
             # which registers the struct travels in.
@@ -44,23 +46,28 @@ class _Types:
             members.append(
                 f"{self.spell(field)} f{position} __attribute__((packed, aligned({alignment})));"
             )
-            end = offset + field.size
+            end = 0 if _is_union(ctype) else offset + field.size
         return self._define(f"{{ {' '.join(members)} }}", ctype)
 
     def _define(self, body: str, ctype: CType) -> str:
         body += f" __attribute__((aligned({ctype.alignment})))"
-        name = f"s{_digest(body)}"
+        keyword = "union" if _is_union(ctype) else "struct"
+        name = f"s{_digest(keyword + body)}"
         checks = [f"sizeof({name}) == {ctype.size}"]
         checks += [
             f"__builtin_offsetof({name}, f{position}) == {field.offset}"
             for position, field in enumerate(ctype.fields)
         ]
         self.definitions[name] = (
-            f"typedef struct {body} {name};\n"
+            f"typedef {keyword} {body} {name};\n"
             f'_Static_assert({" && ".join(checks)}, "a struct has a layout that handrail cannot '
             'reproduce; pass it by pointer");\n'
         )
         return name
+
+
+def _is_union(ctype: CType) -> bool:
+    return bool(ctype.group and ctype.group.is_union)
 
 
 def _digest(text: str) -> str:

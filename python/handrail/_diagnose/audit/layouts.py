@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from handrail._types import unions
 from handrail._types.model import CType, number
 
 FunctionPointer: Any = ctypes._CFuncPtr  # type: ignore[attr-defined, unused-ignore]
@@ -63,7 +64,7 @@ def compare(declared: Any, ctype: CType) -> Mismatch | None:
     if given == "struct" and wanted in ("struct", "complex"):
         reason = _compare_fields(declared, ctype)
         return Mismatch(reason, (declared, ctype)) if reason else None
-    if wanted != "unsupported" and _noun(given) != _noun(wanted):
+    if wanted != "unsupported" and not ctype.group and _noun(given) != _noun(wanted):
         return Mismatch(f"{_noun(given)} instead of {_noun(wanted)}")
     if size != ctype.size:
         return Mismatch(f"{size} bytes instead of {ctype.size}")
@@ -144,9 +145,11 @@ def _parts_in_c(ctype: CType, path: str = "", start: int = 0) -> Iterator[tuple[
         for index in range(ctype.length):
             offset = start + index * ctype.target.size
             yield from _parts_in_c(ctype.target, f"{path}[{index}]", offset)
+    elif ctype.group and ctype.group.is_union and not ctype.dtype:
+        return  # Any of its members may stand for it.
     elif ctype.kind == "struct":
-        for name, field, offset in ctype.fields:
-            yield from _parts_in_c(field, f"{path}.{name}", start + offset)
+        for name, field, offset in unions.members(ctype):
+            yield from _parts_in_c(field, f"{path}.{name}" if name else path, start + offset)
     elif category_in_c(ctype) == "complex":
         half = ctype.size // 2
         part = number("", f"float{half * 8}", half, "")

@@ -17,6 +17,10 @@ def shapes():
     return hr.bind(shapes_path(), header=HEADER)
 
 
+def test_a_union_by_value(shapes):
+    assert shapes.shapes_whole({"whole": 7}) == 7
+
+
 def test_constants(shapes):
     expected = {
         "SHAPES_NAME": "shapes",
@@ -27,9 +31,10 @@ def test_constants(shapes):
         "SHAPES_FAILED": -1,
         "SHAPES_SQUARE": 1,
         "SHAPES_UNUSED": 41,
+        "SHAPES_RATIO": 1.5,
     }
     assert {name: shapes[name] for name in expected} == expected
-    others = {"SHAPES_RATIO", "SHAPES_NOWHERE", "SHAPES_BEGIN", "SHAPES_OPEN", "SHAPES_TWICE"}
+    others = {"SHAPES_NOWHERE", "SHAPES_BEGIN", "SHAPES_OPEN", "SHAPES_TWICE"}
     assert not others & set(dir(shapes))
 
 
@@ -157,7 +162,6 @@ def test_which_enums_are_statuses(names, success):
     [
         ("shapes_missing", "libshapes.so.2 does not export it"),
         ("shapes_print", "variable number of arguments"),
-        ("shapes_whole", "union"),
         ("shapes_inline", "static"),
     ],
 )

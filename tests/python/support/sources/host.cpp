@@ -167,12 +167,7 @@ struct Owner {
 int Owner::method() {
     return 0;
 }
-union Either {
-    int i;
-    float f;
-};
 void takes_string(std::string) {} // NOLINT(performance-unnecessary-value-param)
 void takes_owner(Owner) {}        // NOLINT(performance-unnecessary-value-param)
-void takes_union(Either) {}
 void takes_long_double(long double) {}
 void takes_anything(int, ...) {}
