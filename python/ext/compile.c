@@ -106,6 +106,12 @@ static PyObject *cpu_has_avx2(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(u
     return PyBool_FromLong(hri_cpu_variant() != HRI_BASELINE);
 }
 
+/* Whether it may start CUDA -> why no GPU is usable; or "" if one is, or may yet be found */
+static PyObject *missing_gpu(PyObject *Py_UNUSED(module), PyObject *may_start) {
+    return PyUnicode_DecodeFSDefault(hri_cuda_is_missing(may_start == Py_True) ? hr_last_error()
+                                                                               : "");
+}
+
 PyMethodDef hrpy_compile_methods[] = {
     {"cpu_has_avx2", cpu_has_avx2, METH_NOARGS, NULL},
     {"cache_get", cache_get, METH_VARARGS, NULL},
@@ -117,5 +123,6 @@ PyMethodDef hrpy_compile_methods[] = {
     {"nvrtc_path", nvrtc_path, METH_NOARGS, NULL},
     {"library_path", library_path, METH_NOARGS, NULL},
     {"gpu_architectures", gpu_architectures, METH_NOARGS, NULL},
+    {"missing_gpu", missing_gpu, METH_O, NULL},
     {0},
 };

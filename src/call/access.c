@@ -1,10 +1,11 @@
 /* hr_read and hr_write. Inside a host function that handrail called, they also know that call's
  * arrays and stream, and a failure is raised from the call. */
-#include "cuda/access.h"
+#include "call/access.h"
 
 #include <inttypes.h>
 
 #include "call/host.h"
+#include "cuda/access.h"
 #include "cuda/stream.h"
 
 /* Frameworks carve many arrays from one allocation, so a stray address is often inside it. */
@@ -24,8 +25,8 @@ static const hri_call_array *nearest_in_allocation(const hri_call *call, const c
     return nearest;
 }
 
-static hr_status check_bounds(const hri_call *call, const char *function, const char *address,
-                              size_t bytes, bool writing) {
+hr_status hri_access_check(const hri_call *call, const char *function, const char *address,
+                           size_t bytes, bool writing) {
     const hri_call_array *array = address ? hri_call_array_at(call, address) : NULL;
     array = array ? array : nearest_in_allocation(call, address);
     if (!array)
@@ -45,8 +46,8 @@ static hr_status check_bounds(const hri_call *call, const char *function, const 
 static hr_status copy_in_frame(const hri_frame *frame, const char *function, void *dst,
                                const void *src, size_t bytes) {
     const hri_call *call = frame->call;
-    HRI_TRY(check_bounds(call, function, src, bytes, false));
-    HRI_TRY(check_bounds(call, function, dst, bytes, true));
+    HRI_TRY(hri_access_check(call, function, src, bytes, false));
+    HRI_TRY(hri_access_check(call, function, dst, bytes, true));
     if (frame->capturing)
         HRI_TRY(hri_stream_refuse_capture(call->gpu, call->stream, function));
     if (call->gpu == HRI_HOST || frame->used_other_stream)

@@ -91,7 +91,7 @@ static hr_status check_residence(const char *name, hri_residence residence, int 
 }
 
 static hr_status list(hri_call *call, hri_call_array array, hri_rule rule) {
-    if (array.begin != array.end && !array.is_device_table)
+    if (array.begin != array.end && !array.is_device_table && !call->signature->is_for_cpu)
         HRI_TRY(check_residence(array.name, rule.residence, array.gpu, array.data));
     hri_call_array *listed = hri_call_allocate(call, sizeof *listed, _Alignof(hri_call_array));
     if (!listed)
@@ -152,9 +152,23 @@ hr_status hri_call_add_memory(hri_call *call, const char *name, const hri_ctype 
                             .target = target,
                             .type = target->has_dtype ? target->dtype : HRI_UINT8,
                             .gpu = HRI_HOST};
-    array.is_device_table =
-        is_table && (call->signature->is_kernel || rule.residence == HRI_ON_DEVICE);
+    array.is_device_table = is_table && !call->signature->is_for_cpu &&
+                            (call->signature->is_kernel || rule.residence == HRI_ON_DEVICE);
     return list(call, array, rule);
+}
+
+hr_status hri_call_place_on_cpu(hri_call *call) {
+    for (const hri_call_array *array = call->arrays; array; array = array->next)
+        if (array->gpu != HRI_HOST)
+            return HRI_REFUSE("%s is on cuda:%d, but this code was loaded for the CPU. Move it to "
+                              "the host, or load the code with device=\"cuda\".",
+                              array->name, array->gpu);
+    if (call->gpu >= 0)
+        return HRI_REFUSE("The stream belongs to cuda:%d, but this code was loaded for the CPU. "
+                          "Pass no stream, or load the code with device=\"cuda\".",
+                          call->gpu);
+    call->gpu = HRI_HOST;
+    return HR_OK;
 }
 
 static hr_status check_size(const hri_call *call, size_t position, const hri_size *wanted) {

@@ -28,3 +28,6 @@ HRI_EXPORT const hri_ctype *hri_call_chosen_type(const hri_call *call,
 
 /* Checks the arrays' order and declared sizes, once every argument is in place. */
 HRI_EXPORT hr_status hri_call_check_arrays(const hri_call *call);
+
+/* For code whose kernels run on the CPU: refuses what is on a GPU, and sets call->gpu. */
+hr_status hri_call_place_on_cpu(hri_call *call);

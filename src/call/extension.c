@@ -1,6 +1,6 @@
 #include "call/extension.h"
 
-#include "cuda/stream.h"
+#include "core/device.h"
 
 /* Extensions link to this library, so they find python/ext/extension's functions here. */
 HRI_EXPORT const struct hr_ext_host *hri_extension_host;
@@ -16,9 +16,10 @@ hr_status hri_extension_order(int gpu, void *stream, bool default_waits) {
     bool capturing = false;
     if (!stream || stream == HRI_LEGACY_STREAM)
         return HR_OK;
-    HRI_TRY(hri_stream_is_capturing(gpu, stream, &capturing));
+    const hri_streams *streams = hri_streams_at(gpu);
+    HRI_TRY(streams->is_capturing(gpu, stream, &capturing));
     if (capturing)
         return HR_OK;
-    return default_waits ? hri_stream_follow(gpu, HRI_LEGACY_STREAM, stream)
-                         : hri_stream_follow(gpu, stream, HRI_LEGACY_STREAM);
+    return default_waits ? streams->follow(gpu, HRI_LEGACY_STREAM, stream)
+                         : streams->follow(gpu, stream, HRI_LEGACY_STREAM);
 }

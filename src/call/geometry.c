@@ -14,6 +14,12 @@ void hri_geometry_default_block(hri_geometry *geometry, int rank) {
     geometry->block_is_default = true;
 }
 
+hri_geometry hri_geometry_of(const unsigned grid[3], const unsigned block[3], size_t shared) {
+    return (hri_geometry){.grid = {grid[0], grid[1], grid[2]},
+                          .block = {block[0], block[1], block[2]},
+                          .shared = shared > INT64_MAX ? INT64_MAX : (int64_t)shared};
+}
+
 bool hri_geometry_is_empty(const hri_geometry *geometry) {
     return geometry->grid[0] == 0 || geometry->grid[1] == 0 || geometry->grid[2] == 0;
 }

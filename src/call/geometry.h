@@ -6,6 +6,9 @@
 /* Sets the default block for work with `rank` axes. */
 HRI_EXPORT void hri_geometry_default_block(hri_geometry *geometry, int rank);
 
+/* That of a launch that host code makes. */
+hri_geometry hri_geometry_of(const unsigned grid[3], const unsigned block[3], size_t shared);
+
 bool hri_geometry_is_empty(const hri_geometry *geometry);
 
 /* Checks the block against the limits that every GPU has. */

@@ -1,9 +1,8 @@
 #include "call/host.h"
 
+#include "call/arrays.h"
 #include "call/tables.h"
-#include "cuda/program.h"
-#include "cuda/sticky.h"
-#include "cuda/stream.h"
+#include "cuda/driver.h"
 #include "fault/checked.h"
 #include "fault/guard/guard.h"
 
@@ -55,62 +54,71 @@ static bool takes_stream(const hri_signature *signature) {
 
 /* The callee may have queued a copy to or from such an array. */
 static bool may_have_pinned_array(const hri_call *call) {
-    for (const hri_call_array *array = call->arrays; array; array = array->next) {
-        if (array->gpu != HRI_HOST)
-            continue;
-        hri_allocation allocation = hri_allocation_of(array->begin);
-        if (allocation.memory != HRI_PAGEABLE || allocation.status != HR_OK)
+    for (const hri_call_array *array = call->arrays; array; array = array->next)
+        if (array->gpu == HRI_HOST && hri_streams_at(call->gpu)->may_be_pinned(array->begin))
             return true;
-    }
     return false;
 }
 
-/* An extension's launches are ordered one by one. */
-static bool may_use_default_stream(const hri_frame *frame) {
-    return !frame->capturing &&
-           !(frame->call->rules && frame->program && frame->program->only_launches);
+static bool orders_default_stream(const hri_frame *frame) {
+    return !frame->capturing && hri_may_use_default_stream(frame->call, frame->program);
 }
 
 static hr_status before(hri_frame *frame, const hri_scope *scope) {
     hri_call *call = frame->call;
-    HRI_TRY(hri_stream_is_capturing(call->gpu, call->stream, &frame->capturing));
+    const hri_streams *streams = frame->device->streams;
+    HRI_TRY(streams->is_capturing(call->gpu, call->stream, &frame->capturing));
     if (frame->capturing && !call->rules && !takes_stream(call->signature))
         return HRI_REFUSE("A host function cannot be captured in a CUDA graph unless it takes the "
                           "stream. Give it a cudaStream_t parameter and launch on that, or launch "
                           "its kernels from Python.");
-    HRI_TRY(hri_tables_upload(call, scope));
+    HRI_TRY(hri_tables_upload(call));
     if (frame->program)
-        HRI_TRY(hri_cuda_lend_variables(scope, frame->program));
-    return may_use_default_stream(frame)
-               ? hri_stream_follow(call->gpu, HRI_LEGACY_STREAM, call->stream)
+        HRI_TRY(frame->device->lend_variables(scope, frame->program));
+    return orders_default_stream(frame)
+               ? streams->follow(call->gpu, HRI_LEGACY_STREAM, call->stream)
                : HR_OK;
 }
 
 static hr_status after(const hri_frame *frame) {
     const hri_call *call = frame->call;
-    if (may_use_default_stream(frame))
-        HRI_TRY(hri_stream_follow(call->gpu, call->stream, HRI_LEGACY_STREAM));
+    const hri_streams *streams = frame->device->streams;
+    if (orders_default_stream(frame))
+        HRI_TRY(streams->follow(call->gpu, call->stream, HRI_LEGACY_STREAM));
     if (!frame->capturing && may_have_pinned_array(call))
-        HRI_TRY(hri_stream_wait(call->gpu, call->stream));
+        HRI_TRY(streams->drain(call->gpu, call->stream));
     return HR_OK;
 }
 
 static void invoke_on_gpu(hri_frame *frame, const hri_host_function *function) {
+    const hri_device *device = frame->device;
     hri_scope scope;
-    hri_outcome_note(&frame->outcome, hri_gpu_enter(frame->call->gpu, &scope));
+    hri_outcome_note(&frame->outcome, device->enter(&frame->call->gpu, &scope));
     if (hri_outcome_failed(&frame->outcome))
         return;
     hri_outcome_note(&frame->outcome, before(frame, &scope));
     if (!hri_outcome_failed(&frame->outcome)) {
         const char *name = frame->call->signature->name;
-        hri_sticky_note_launch(name);
+        device->streams->note_launch(name);
         invoke(frame, function);
         if (frame->call->checked) /* before any other call can meet its fault */
-            hri_outcome_note(&frame->outcome, hri_checked_wait(frame->call->stream, name));
+            hri_outcome_note(&frame->outcome, device->streams->settle(frame->call->stream, name));
         hri_outcome_note(&frame->outcome, after(frame));
     }
-    hri_tables_free(frame->call, &scope);
-    hri_gpu_leave(&scope);
+    hri_tables_free(frame->call);
+    device->leave(&scope);
+}
+
+static hr_status choose_device(hri_call *call, const hri_program *program) {
+    if (hri_program_is_for_cpu(program))
+        return hri_call_place_on_cpu(call);
+    bool borrows = program && program->borrowed_count > 0;
+    if (call->gpu == HRI_UNCHOSEN &&
+        (hri_tables_need_gpu(call) || (borrows && hri_cuda_start() == HR_OK)))
+        HRI_TRY(hri_gpu_find_current(&call->gpu));
+    if (call->gpu == HRI_UNCHOSEN)
+        call->gpu = HRI_HOST;
+    return HR_OK;
 }
 
 hr_status hri_host_call(hri_call *call, const hri_host_function *function) {
@@ -119,12 +127,8 @@ hr_status hri_host_call(hri_call *call, const hri_host_function *function) {
     frame.call = call;
     frame.program = function->program;
     frame.host_memory_gpu = HRI_HOST;
-    bool borrows = frame.program && frame.program->borrowed_count > 0;
-    if (call->gpu == HRI_UNCHOSEN &&
-        (hri_tables_need_gpu(call) || (borrows && hri_cuda_start() == HR_OK)))
-        HRI_TRY(hri_gpu_find_current(&call->gpu));
-    if (call->gpu == HRI_UNCHOSEN)
-        call->gpu = HRI_HOST;
+    frame.device = frame.program ? frame.program->device : &hri_cuda_device;
+    HRI_TRY(choose_device(call, frame.program));
     if (call->checked)
         HRI_TRY(hri_checked_begin(call));
     if (call->gpu == HRI_HOST)
@@ -132,6 +136,6 @@ hr_status hri_host_call(hri_call *call, const hri_host_function *function) {
     else
         invoke_on_gpu(&frame, function);
     if (frame.host_memory_gpu != HRI_HOST && !frame.capturing)
-        hri_outcome_note(&frame.outcome, hri_gpu_wait(frame.host_memory_gpu));
+        hri_outcome_note(&frame.outcome, frame.device->streams->drain_all(frame.host_memory_gpu));
     return hri_checked_end(call, hri_outcome_result(&frame.outcome));
 }

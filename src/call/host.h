@@ -7,11 +7,18 @@
  * stream is ordered with call->stream, both ways. Returns the first failure inside it. */
 HRI_EXPORT hr_status hri_host_call(hri_call *call, const hri_host_function *function);
 
+/* Whether the code may queue work on the default stream that is not ordered as it happens. An
+ * extension's launches are ordered one by one. `program` may be NULL. */
+static inline bool hri_may_use_default_stream(const hri_call *call, const hri_program *program) {
+    return !(call->rules && program && program->only_launches);
+}
+
 /* A host function that is running. */
 typedef struct hri_frame {
     struct hri_frame *outer;
     hri_call *call;
     hri_program *program;
+    const struct hri_device *device; /* where its launches run */
     bool capturing;
     bool used_other_stream; /* it launched on neither the call's stream nor a default one */
     int host_memory_gpu;    /* the GPU of a launch that uses host memory, or HRI_HOST */

@@ -3,10 +3,7 @@
 #include "call/extension.h"
 #include "call/geometry.h"
 #include "call/host.h"
-#include "cuda/program.h"
-#include "cuda/sticky.h"
-#include "cuda/stream.h"
-#include "fault/checked.h"
+#include "cuda/driver.h"
 #include "fault/guard/guard.h"
 
 #define PER_THREAD_STREAM ((void *)2)
@@ -25,18 +22,15 @@ static hr_status check_pointer(hri_frame *frame, int gpu, const char *name, cons
     /* A struct's unused fields may hold anything, so only those that are arguments count. */
     if (!address || (array ? array->gpu == gpu || array->begin == array->end : is_field))
         return HR_OK;
-    hri_allocation allocation = hri_allocation_of(address);
-    HRI_TRY(allocation.status);
-    if (allocation.memory == HRI_PAGEABLE) /* It may mark the end of an allocation. */
-        allocation = hri_allocation_of(address - 1);
-    if (allocation.memory != HRI_PAGEABLE && array && array->gpu == HRI_HOST)
+    hri_memory_type memory;
+    hr_status status = frame->device->locate(gpu, array ? array->name : "it", address, &memory);
+    if (memory != HRI_PAGEABLE && array && array->gpu == HRI_HOST)
         frame->host_memory_gpu = gpu;
-    hr_status status = hri_check_reach(array ? array->name : "it", allocation, gpu);
     if (status != HR_ERROR_ARGUMENT)
         return status;
     if (array)
         return HRI_REFUSE("its parameter %s is given %s. %s", name, array->name, hr_last_error());
-    if (allocation.memory == HRI_DEVICE) /* The host code's own, perhaps with peer access. */
+    if (memory == HRI_DEVICE) /* The host code's own, perhaps with peer access. */
         return HR_OK;
     return HRI_REFUSE("its parameter %s is given %p, which is host memory or no memory at all. "
                       "Pass a pointer into GPU memory.",
@@ -66,18 +60,18 @@ static hr_status as_device_error(hr_status status) {
     return status == HR_ERROR_ARGUMENT ? HR_ERROR_DEVICE : status;
 }
 
-static hr_status check_on(const hri_scope *scope, hri_frame *frame, hri_user_kernel *kernel,
-                          hri_geometry geometry, void **values) {
+static hr_status check_on(const hri_scope *scope, int gpu, hri_frame *frame,
+                          hri_user_kernel *kernel, hri_geometry geometry, void **values) {
+    const hri_device *device = frame->device;
     const hri_loaded_kernel *loaded = NULL;
     for (size_t i = 0; kernel && i < kernel->signature->count; i++) {
         const hri_parameter *parameter = &kernel->signature->parameters[i];
-        HRI_TRY(check_pointers(frame, scope->gpu->ordinal, parameter->name, parameter->type,
-                               values[i], false));
+        HRI_TRY(check_pointers(frame, gpu, parameter->name, parameter->type, values[i], false));
     }
     if (kernel)
-        HRI_TRY(hri_cuda_load(scope, frame->program, kernel, &loaded));
+        HRI_TRY(device->load(scope, frame->program, kernel, &loaded));
     HRI_TRY(as_device_error(hri_geometry_fit(&geometry, loaded)));
-    return loaded ? hri_cuda_allow_shared(loaded, geometry.shared) : HR_OK;
+    return loaded && device->allow_shared ? device->allow_shared(loaded, geometry.shared) : HR_OK;
 }
 
 static bool is_default(const void *stream) {
@@ -87,15 +81,21 @@ static bool is_default(const void *stream) {
 /* An extension's tensor operations are on PyTorch's stream, wherever it launches. */
 static hr_status order(const hri_frame *frame, void *stream, bool before) {
     const hri_launch_rules *rules = frame->call->rules;
-    if (!rules)
+    if (!rules || !frame->device->streams)
         return HR_OK;
-    const int gpu = hri_gpu_current();
+    const int gpu = frame->device->streams->current();
     if (is_default(stream))
         return hri_extension_order(gpu, rules->current_stream(gpu), before);
-    const bool only_launches = frame->program && frame->program->only_launches;
-    return only_launches || stream != rules->current_stream(gpu)
+    return !hri_may_use_default_stream(frame->call, frame->program) ||
+                   stream != rules->current_stream(gpu)
                ? HR_OK
                : hri_extension_order(gpu, stream, !before);
+}
+
+/* In checked mode, a fault must belong to the launch that made it. */
+static hr_status settle(const hri_frame *frame, void *stream, const char *culprit) {
+    const hri_streams *streams = frame->device->streams;
+    return streams && frame->call->checked ? streams->settle(stream, culprit) : HR_OK;
 }
 
 static hr_status check(hri_frame *frame, hri_user_kernel *kernel, hri_geometry geometry,
@@ -108,13 +108,14 @@ static hr_status check(hri_frame *frame, hri_user_kernel *kernel, hri_geometry g
     frame->used_other_stream |= !is_default(stream) && stream != frame->call->stream;
     HRI_TRY(as_device_error(hri_geometry_check_block(&geometry)));
     hri_scope scope;
-    HRI_TRY(hri_cuda_device.enter(&(int){HRI_UNCHOSEN}, &scope));
-    hr_status status = check_on(&scope, frame, kernel, geometry, values);
+    int gpu = HRI_UNCHOSEN;
+    HRI_TRY(frame->device->enter(&gpu, &scope));
+    hr_status status = check_on(&scope, gpu, frame, kernel, geometry, values);
     if (status == HR_OK)
         status = order(frame, stream, true);
-    if (status == HR_OK && frame->call->checked)
-        status = hri_checked_wait(stream, NULL);
-    hri_gpu_leave(&scope);
+    if (status == HR_OK)
+        status = settle(frame, stream, NULL);
+    frame->device->leave(&scope);
     return status;
 }
 
@@ -133,9 +134,7 @@ bool hri_intercept_launch(const char *symbol, const unsigned grid[3], const unsi
     hri_frame *frame = hri_frame_current();
     if (!frame)
         return true;
-    hri_geometry geometry = {.grid = {grid[0], grid[1], grid[2]},
-                             .block = {block[0], block[1], block[2]},
-                             .shared = shared > INT64_MAX ? INT64_MAX : (int64_t)shared};
+    const hri_geometry geometry = hri_geometry_of(grid, block, shared);
     if (hri_outcome_failed(&frame->outcome) || hri_geometry_is_empty(&geometry))
         return false;
     hr_status status = check(frame, find_kernel(frame, symbol), geometry, values, stream);
@@ -149,10 +148,10 @@ void hri_intercept_success(const char *symbol, void *stream) {
     if (!frame)
         return;
     const char *name = name_of(frame, symbol);
-    hri_sticky_note_launch(name);
+    if (frame->device->streams)
+        frame->device->streams->note_launch(name);
     hri_outcome_note(&frame->outcome, order(frame, stream, false));
-    if (frame->call->checked)
-        hri_outcome_note(&frame->outcome, hri_checked_wait(stream, name));
+    hri_outcome_note(&frame->outcome, settle(frame, stream, name));
 }
 
 void hri_intercept_failure(const char *symbol, const char *error_name, const char *error_text) {

@@ -1,7 +1,7 @@
 #include "call/launch.h"
 
+#include "call/arrays.h"
 #include "call/tables.h"
-#include "cuda/sticky.h"
 #include "fault/checked.h"
 
 static hr_status check_arrays(const hri_device *device, const hri_call *call, bool *uses_host) {
@@ -14,13 +14,15 @@ static hr_status check_arrays(const hri_device *device, const hri_call *call, bo
     return HR_OK;
 }
 
-static hr_status enqueue(const hri_device *device, const hri_scope *scope, hri_call *call,
-                         const hri_loaded_kernel *kernel, const hri_geometry *geometry) {
-    HRI_TRY(hri_tables_upload(call, scope));
+static hr_status enqueue(const hri_device *device, hri_call *call, const hri_loaded_kernel *kernel,
+                         const hri_geometry *geometry) {
+    HRI_TRY(hri_tables_upload(call));
     HRI_TRY(device->launch(kernel, geometry, call->stream, call->values));
-    hri_sticky_note_launch(call->signature->name);
+    if (!device->streams)
+        return HR_OK;
+    device->streams->note_launch(call->signature->name);
     /* This waits before any other call can meet its fault. */
-    return call->checked ? hri_checked_wait(call->stream, call->signature->name) : HR_OK;
+    return call->checked ? device->streams->settle(call->stream, call->signature->name) : HR_OK;
 }
 
 static hr_status launch_in(const hri_scope *scope, hri_call *call, hri_program *program,
@@ -33,7 +35,9 @@ static hr_status launch_in(const hri_scope *scope, hri_call *call, hri_program *
     HRI_TRY(hri_geometry_fit(&geometry, loaded));
     if (call->checked)
         HRI_TRY(hri_checked_begin(call));
-    HRI_TRY(hri_checked_end(call, enqueue(device, scope, call, loaded, &geometry)));
+    geometry.checked = call->checked;
+    geometry.call = call;
+    HRI_TRY(hri_checked_end(call, enqueue(device, call, loaded, &geometry)));
     return uses_host ? device->wait(call->gpu, call->stream) : HR_OK;
 }
 
@@ -43,9 +47,11 @@ hr_status hri_launch(hri_call *call, hri_program *program, hri_user_kernel *kern
         return HR_OK;
     hri_scope scope;
     HRI_TRY(hri_geometry_check_block(&geometry));
+    if (hri_program_is_for_cpu(program))
+        HRI_TRY(hri_call_place_on_cpu(call));
     HRI_TRY(program->device->enter(&call->gpu, &scope));
     hr_status status = launch_in(&scope, call, program, kernel, geometry);
-    hri_tables_free(call, &scope);
+    hri_tables_free(call);
     program->device->leave(&scope);
     return status;
 }

@@ -23,12 +23,13 @@ HRI_TRANSPARENT static void construct(void *function, void **values, void *resul
         ((constructor *)function)(0, (char *[]){NULL}, environ);
 }
 
-static hr_status run_constructors(hri_call *call, hri_library library, hri_watched *watched) {
+static hr_status run_constructors(hri_call *call, hri_library library, hri_watched *watched,
+                                  hri_program *program) {
     const uintptr_t offset = hri_library_entry(library, HRI_DEFERRED_TAGS + DT_INIT_ARRAY);
     const uintptr_t bytes = hri_library_entry(library, HRI_DEFERRED_TAGS + DT_INIT_ARRAYSZ);
     void *const *constructors = (void *const *)(library->l_addr + offset);
     for (size_t i = 0; i < bytes / sizeof *constructors; i++) {
-        hri_host_function function = {constructors[i], construct, NULL, watched};
+        hri_host_function function = {constructors[i], construct, program, watched};
         hr_status status = hri_host_call(call, &function);
         if (status != HR_OK) {
             hri_watched_spoil(watched, "one of its static constructors failed");
@@ -38,7 +39,7 @@ static hr_status run_constructors(hri_call *call, hri_library library, hri_watch
     return HR_OK;
 }
 
-hr_status hri_startup_open(hri_call *call, const char *path) {
+hr_status hri_startup_open(hri_call *call, const char *path, hri_program *program) {
     void *handle = NULL, **values = call->values;
     call->values = &handle;
     hr_status status = hri_host_call(call, &(hri_host_function){(void *)path, open_library, 0, 0});
@@ -49,6 +50,6 @@ hr_status hri_startup_open(hri_call *call, const char *path) {
         return status;
     hri_watched *watched;
     HRI_TRY(hri_stand_ins_watch(library->l_ld, &watched));
-    return hri_watched_begin_start(watched) ? run_constructors(call, library, watched)
+    return hri_watched_begin_start(watched) ? run_constructors(call, library, watched, program)
                                             : hri_watched_check(watched);
 }

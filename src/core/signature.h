@@ -83,6 +83,7 @@ typedef struct hri_signature {
     const hri_parameter *parameters;
     size_t count;
     bool is_kernel;
+    bool is_for_cpu;     /* its kernels run there, so its device memory is host memory */
     bool is_bound;       /* a library's, from its header */
     bool destroys;       /* the handle that is its one parameter, unless it fails */
     bool returns_status; /* any result but `success` is a failure */

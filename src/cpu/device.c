@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/strided.h"
+#include "cpu/allocations.h"
 #include "cpu/machine/launch.h"
 
 static hr_status allocate(int gpu, void *stream, int64_t bytes, char **address) {
@@ -52,6 +53,7 @@ const hri_device hri_cpu_device = {.allocate = allocate,
                                    .enter = enter,
                                    .leave = leave,
                                    .reach = reach,
+                                   .locate = hri_cpu_locate,
                                    .load = hri_cpu_load,
                                    .variable = hri_cpu_variable,
                                    .launch = hri_cpu_launch,

@@ -1,6 +1,7 @@
 /* A GPU as a device. */
 #include "cuda/backend.h"
 #include "cuda/program.h"
+#include "cuda/sticky.h"
 #include "cuda/stream.h"
 
 static hr_status enter(int *gpu, hri_scope *scope) {
@@ -20,6 +21,14 @@ static hr_status reach(int gpu, const char *name, const char *begin, const char 
     return HR_OK;
 }
 
+static hr_status locate(int gpu, const char *name, const char *address, hri_memory_type *memory) {
+    hri_allocation allocation = hri_allocation_of(address);
+    if (allocation.status == HR_OK && allocation.memory == HRI_PAGEABLE)
+        allocation = hri_allocation_of(address - 1);
+    *memory = allocation.memory;
+    return hri_check_reach(name, allocation, gpu);
+}
+
 static hr_status launch(const hri_loaded_kernel *kernel, const hri_geometry *geometry, void *stream,
                         void **values) {
     const int64_t *grid = geometry->grid, *block = geometry->block;
@@ -37,13 +46,45 @@ static hr_status wait_unless_captured(int gpu, void *stream) {
     return status;
 }
 
+static bool may_be_pinned(const void *address) {
+    hri_allocation allocation = hri_allocation_of(address);
+    return allocation.memory != HRI_PAGEABLE || allocation.status != HR_OK;
+}
+
+static hr_status upload(void *stream, char *dst, const char *src, int64_t bytes) {
+    return HRI_CU(cuMemcpyAsync, dst, src, (size_t)bytes, stream);
+}
+
+static hr_status settle(void *stream, const char *culprit) {
+    int capturing = 0;
+    int result = hri_cu.cuStreamIsCapturing(stream, &capturing);
+    if (result == 0 && !capturing)
+        result = hri_cu.cuStreamSynchronize(stream);
+    return result == 0 ? HR_OK : hri_cu_blame(result, "cuStreamSynchronize", culprit);
+}
+
+static const hri_streams streams = {.in_use = hri_cuda_running,
+                                    .current = hri_gpu_current,
+                                    .is_capturing = hri_stream_is_capturing,
+                                    .follow = hri_stream_follow,
+                                    .drain = hri_stream_wait,
+                                    .drain_all = hri_gpu_wait,
+                                    .may_be_pinned = may_be_pinned,
+                                    .note_launch = hri_sticky_note_launch,
+                                    .upload = upload,
+                                    .settle = settle};
+
 const hri_device hri_cuda_device = {.allocate = hri_cuda_allocate,
                                     .free = hri_cuda_free,
                                     .copy = hri_cuda_copy,
                                     .enter = enter,
                                     .leave = hri_gpu_leave,
                                     .reach = reach,
+                                    .locate = locate,
                                     .load = hri_cuda_load,
                                     .variable = hri_cuda_variable,
                                     .launch = launch,
-                                    .wait = wait_unless_captured};
+                                    .wait = wait_unless_captured,
+                                    .lend_variables = hri_cuda_lend_variables,
+                                    .allow_shared = hri_cuda_allow_shared,
+                                    .streams = &streams};

@@ -1,6 +1,7 @@
 #include "cuda/driver.h"
 
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "core/library.h"
 #include "core/once.h"
@@ -90,6 +91,21 @@ hr_status hri_cuda_start(void) {
     if (forked)
         return refuse_fork();
     return started ? HR_OK : hri_once_run(&starting, initialise);
+}
+
+bool hri_cuda_is_missing(bool may_start) {
+    if (forked)
+        return false;
+    if (hri_once_run(&opening, open_driver) != HR_OK)
+        return hri_once_has_failed(&opening);
+    if (may_start || started || hri_once_has_failed(&starting)) {
+        if (hri_cuda_start() != HR_OK)
+            return hri_once_has_failed(&starting);
+        return gpu_count == 0 && HRI_FAIL(true, "No GPU is usable: the driver sees none.");
+    }
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    return visible && (*visible == '\0' || *visible == '-') &&
+           HRI_FAIL(true, "No GPU is usable: CUDA_VISIBLE_DEVICES hides them all.");
 }
 
 /* Starts handrail's use of CUDA if something else in the process has started CUDA. It fails only

@@ -37,6 +37,10 @@ static inline bool hri_may_pass(int result) {
 /* Opens and initialises the driver. Cheap once that has worked, or has failed for good. */
 HRI_EXPORT hr_status hri_cuda_start(void);
 
+/* Whether there is no usable driver or GPU, for good. Then the message says why. Unless it
+ * `may_start` CUDA, it knows only of a missing driver, and of CUDA_VISIBLE_DEVICES hiding all. */
+HRI_EXPORT bool hri_cuda_is_missing(bool may_start);
+
 /* Whether anyone in this process has started CUDA, and it is usable. This never starts it. */
 HRI_EXPORT bool hri_cuda_running(void);
 
@@ -86,8 +90,6 @@ typedef struct hri_queue {
     const hri_gpu *gpu;
     void *stream;
 } hri_queue;
-
-typedef enum hri_memory_type { HRI_PAGEABLE, HRI_PINNED, HRI_DEVICE, HRI_MANAGED } hri_memory_type;
 
 typedef struct hri_allocation {
     hri_memory_type memory;

@@ -146,7 +146,8 @@ hr_status hri_check_reach(const char *name, hri_allocation allocation, int gpu) 
         return hri_cu_failure(allocation.result, "cuPointerGetAttributes");
     if (allocation.memory == HRI_PAGEABLE)
         return HRI_REFUSE("%s is in host memory, which a kernel on cuda:%d cannot reach. Move it "
-                          "to that GPU, or pin it.",
+                          "to that GPU, or pin it. To run the kernel on the CPU, load it with "
+                          "device=\"cpu\".",
                           name, gpu);
     if (allocation.memory == HRI_DEVICE && allocation.gpu != gpu)
         return HRI_REFUSE("%s is on cuda:%d, but the kernel runs on cuda:%d. Move all of its "

@@ -3,9 +3,6 @@
 
 #include "cuda/driver.h"
 
-/* CU_STREAM_LEGACY. NULL names the same stream. */
-#define HRI_LEGACY_STREAM ((void *)1)
-
 /* Makes later work on `waiter` follow the work now on `earlier`. The host does not wait. */
 HRI_EXPORT hr_status hri_stream_follow(int gpu, void *waiter, void *earlier);
 

@@ -3,23 +3,12 @@
 #include "cuda/stream.h"
 #include "fault/verdict.h"
 
-static hr_status blame(int result, const char *function, const char *culprit) {
-    return result == 0 ? HR_OK : hri_cu_blame(result, function, culprit);
-}
-
-hr_status hri_checked_wait(void *stream, const char *culprit) {
-    int capturing = 0;
-    int result = hri_cu.cuStreamIsCapturing(stream, &capturing);
-    if (result == 0 && !capturing)
-        result = hri_cu.cuStreamSynchronize(stream);
-    return blame(result, "cuStreamSynchronize", culprit);
-}
-
 static hr_status wait_for_gpu(int gpu, const char *culprit) {
     hri_scope scope;
     HRI_TRY(hri_gpu_enter(gpu, &scope));
-    return hri_gpu_leave_with(&scope,
-                              blame(hri_cu.cuCtxSynchronize(), "cuCtxSynchronize", culprit));
+    const int result = hri_cu.cuCtxSynchronize();
+    return hri_gpu_leave_with(
+        &scope, result == 0 ? HR_OK : hri_cu_blame(result, "cuCtxSynchronize", culprit));
 }
 
 /* Waits for every stream, since a host function may use any. */

@@ -11,7 +11,3 @@ hr_status hri_checked_begin(hri_call *call);
 /* Waits, commits the shadows, and points everything back. It is due after a successful beginning,
  * and gives `status`, the call's own, if that is a failure. */
 hr_status hri_checked_end(hri_call *call, hr_status status);
-
-/* Waits for a launch, unless it is being captured, and blames a fault on `culprit` unless that is
- * NULL. It needs a current context. */
-hr_status hri_checked_wait(void *stream, const char *culprit);

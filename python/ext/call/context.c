@@ -1,6 +1,6 @@
 #include "ext/call/context.h"
 
-#include "cuda/stream.h"
+#include "core/device.h"
 
 void hrpy_context_end(hrpy_context *context) {
     for (hrpy_array *array = context->arrays; array; array = array->next) {
@@ -88,7 +88,8 @@ static int choose_stream(hrpy_context *context, bool needs_stream) {
     if (!stream->is_set) {
         const bool has_gpu = context->gpu != HRI_UNCHOSEN;
         *stream = (hrpy_stream){true, context->gpu, has_gpu ? stream_of_arrays(context) : NULL};
-        if (!has_gpu && needs_stream && hri_cuda_running() && ask_frameworks(stream) < 0)
+        if (!has_gpu && needs_stream && hri_cuda_device.streams->in_use() &&
+            ask_frameworks(stream) < 0)
             return -1;
     }
     if (context->gpu == HRI_UNCHOSEN)
@@ -107,11 +108,18 @@ static void *stream_for(const hrpy_context *context, const hrpy_array *array) {
 
 /* A stream that is being captured cannot be ordered with one that is not. */
 static hr_status can_order(const hrpy_array *array, void *stream, bool *possible) {
+    const int gpu = array->tensor.gpu;
     bool capturing = false;
     *possible = is_on_gpu(array);
     if (*possible && stream != array->stream)
-        HRI_TRY(hri_stream_is_capturing(array->tensor.gpu, stream, &capturing));
-    return capturing ? hri_stream_is_capturing(array->tensor.gpu, array->stream, possible) : HR_OK;
+        HRI_TRY(hri_streams_at(gpu)->is_capturing(gpu, stream, &capturing));
+    return capturing ? hri_streams_at(gpu)->is_capturing(gpu, array->stream, possible) : HR_OK;
+}
+
+/* On the array's GPU. */
+static int follow(const hrpy_array *array, void *waiter, void *earlier) {
+    const int gpu = array->tensor.gpu;
+    return hrpy_check(hri_streams_at(gpu)->follow(gpu, waiter, earlier));
 }
 
 int hrpy_context_order(hrpy_context *context, bool needs_stream) {
@@ -120,8 +128,7 @@ int hrpy_context_order(hrpy_context *context, bool needs_stream) {
     for (hrpy_array *array = context->arrays; array; array = array->next) {
         void *stream = stream_for(context, array);
         if (hrpy_check(can_order(array, stream, &array->is_ordered)) < 0 ||
-            (array->is_ordered &&
-             hrpy_check(hri_stream_follow(array->tensor.gpu, stream, array->stream)) < 0))
+            (array->is_ordered && follow(array, stream, array->stream) < 0))
             return -1;
     }
     return 0;
@@ -159,14 +166,13 @@ static int hold_back_jax(const hrpy_array *array, void *stream) {
         PyObject_CallMethod(array->framework->adapter, "compute_stream", "Oi", array->object, gpu);
     void *own = handle ? PyLong_AsVoidPtr(handle) : NULL;
     Py_XDECREF(handle);
-    return PyErr_Occurred() ? -1 : hrpy_check(hri_stream_follow(gpu, own, stream));
+    return PyErr_Occurred() ? -1 : follow(array, own, stream);
 }
 
 /* Adds the array to the chain `*kept`, unless its framework frees in the order of its stream. */
 static int hand_back(const hrpy_array *array, void *stream, PyObject **kept) {
     const bool is_jax = array->framework->immutable;
-    if (hrpy_check(hri_stream_follow(array->tensor.gpu, array->stream, stream)) < 0 ||
-        (is_jax && hold_back_jax(array, stream) < 0))
+    if (follow(array, array->stream, stream) < 0 || (is_jax && hold_back_jax(array, stream) < 0))
         return -1;
     if (array->framework->stream_ordered)
         return 0;

@@ -95,7 +95,9 @@ static int take_configured_stream(hrpy_call *call, const hrpy_options *options) 
 
 static int run(hrpy_call *call, const hrpy_overload *overload, const hrpy_options *options) {
     hri_call *inner = &call->call;
-    if (hrpy_context_order(&call->context, overload->kernel || call->stream_slots) < 0 ||
+    const bool needs_stream =
+        (overload->kernel || call->stream_slots) && !overload->signature.is_for_cpu;
+    if (hrpy_context_order(&call->context, needs_stream) < 0 ||
         (call->has_cells && hrpy_handles_before(call) < 0))
         return -1;
     inner->gpu = call->context.gpu;

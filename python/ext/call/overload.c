@@ -1,4 +1,5 @@
 /* _native.Overload: a signature, with the code behind it. */
+#include "core/device.h"
 #include "ext/call/invoke.h"
 #include "fault/guard/stand_ins.h"
 
@@ -9,6 +10,7 @@ static int fill(hrpy_overload *self, PyObject *overload, PyObject *signature) {
                                     .trampoline =
                                         (hri_trampoline *)hrpy_get_integer(overload, "trampoline"),
                                     .program = hrpy_get_program(overload, "program")};
+    self->signature.is_for_cpu = hri_program_is_for_cpu(function->program);
     const char *symbol = hrpy_get_text(signature, "symbol");
     if (!symbol)
         return -1;

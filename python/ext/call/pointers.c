@@ -91,6 +91,10 @@ static bool is_constant_struct(const hrpy_call *call, const hrpy_target *to) {
            !hri_may_write(to->type->target, to->rule);
 }
 
+static const char *advice_for_kernel(const hrpy_call *call) {
+    return call->call.signature->is_for_cpu ? "Pass an array." : "Pass an array on the GPU.";
+}
+
 /* A Python number, string, list, tuple or dict. */
 static int convert_constant(hrpy_call *call, PyObject *object, const hrpy_target *to) {
     const hri_ctype *target = to->type->target;
@@ -110,7 +114,7 @@ static int convert_constant(hrpy_call *call, PyObject *object, const hrpy_target
                                  "Pass the array itself, or a cell. For a raw address, which "
                                  "cannot be checked, pass hr.address(n).");
     if (call->call.signature->is_kernel)
-        return hrpy_refuse_value(object, to, "Pass an array on the GPU.");
+        return hrpy_refuse_value(object, to, advice_for_kernel(call));
     return hrpy_refuse_value(object, to,
                              "Pass an array or a cell: what is written to a copy would be lost.");
 }
@@ -131,7 +135,7 @@ static int convert_cell(hrpy_call *call, hrpy_cell *cell, const hrpy_target *to)
     if (call->call.signature->is_kernel && is_constant_struct(call, to))
         return convert_temporary(call, (PyObject *)cell, false, to);
     if (call->call.signature->is_kernel)
-        return hrpy_refuse_value((PyObject *)cell, to, "Pass an array on the GPU.");
+        return hrpy_refuse_value((PyObject *)cell, to, advice_for_kernel(call));
     if (hrpy_same_type(type, target) || target->kind == HRI_KIND_VOID) {
         hrpy_held *held = hold_memory(call, (PyObject *)cell, cell->data, type->size, to);
         return !held || hrpy_lend_cell(call, held, to) < 0 ? -1 : add_memory(call, held, to);

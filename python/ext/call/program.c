@@ -6,6 +6,10 @@ static void read_cubin(PyObject *value, void *into, PyObject *Py_UNUSED(kept)) {
     *(const void **)into = PyBytes_AsString(value);
 }
 
+static void read_handle(PyObject *value, void *into, PyObject *Py_UNUSED(kept)) {
+    *(void **)into = PyLong_AsVoidPtr(value);
+}
+
 static void read_kernel(PyObject *value, void *into, PyObject *kept) {
     hri_user_kernel *kernel = into;
     hri_signature *signature = hrpy_allocate(sizeof *signature, kept);
@@ -23,12 +27,10 @@ static void read_link(PyObject *value, void *into, PyObject *Py_UNUSED(kept)) {
 }
 
 static void read_program(PyObject *code, hri_program *self, PyObject *kept) {
-    self->device = &hri_cuda_device;
+    self->device = hrpy_get_integer(code, "on_cpu") ? &hri_cpu_device : &hri_cuda_device;
     self->only_launches = hrpy_get_integer(code, "only_launches");
-    self->shim =
-        (hri_shim){(const char *(*)(const char *, void **))hrpy_get_integer(code, "function"),
-                   (const char *(*)(const char *, void **))hrpy_get_integer(code, "variable"),
-                   (void (*)(void))hrpy_get_integer(code, "clear_error")};
+    self->cpu_libraries = hrpy_get_items(code, "cpu_libraries", read_handle, sizeof(void *),
+                                         &self->cpu_library_count, kept);
     self->cubins =
         hrpy_get_items(code, "cubins", read_cubin, sizeof(void *), &self->cubin_count, kept);
     self->kernels = hrpy_get_items(code, "kernels", read_kernel, sizeof(hri_user_kernel),
@@ -77,7 +79,23 @@ static PyObject *variable(PyObject *self, PyObject *arguments) {
     return hrpy_check(status) < 0 ? NULL : PyLong_FromVoidPtr(address);
 }
 
-static PyMethodDef methods[] = {{"variable", variable, METH_VARARGS, NULL}, {0}};
+/* Takes the addresses of its shim's functions. */
+static PyObject *attach(PyObject *self, PyObject *shim) {
+    ((hrpy_program *)self)->program.shim =
+        (hri_shim){(const char *(*)(const char *, void **))hrpy_get_integer(shim, "function"),
+                   (const char *(*)(const char *, void **))hrpy_get_integer(shim, "variable"),
+                   (void (*)(void))hrpy_get_integer(shim, "clear_error")};
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *address_of(PyObject *self, PyObject *Py_UNUSED(unused)) {
+    return PyLong_FromVoidPtr(&((hrpy_program *)self)->program);
+}
+
+static PyMethodDef methods[] = {{"address", address_of, METH_NOARGS, NULL},
+                                {"attach", attach, METH_O, NULL},
+                                {"variable", variable, METH_VARARGS, NULL},
+                                {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};

@@ -108,7 +108,7 @@ static hr_status invoke(hrpy_running *running, const binding *self, const hr_ext
     call->stream = call->gpu == HRI_UNCHOSEN ? NULL : hrpy_current_stream(call->gpu);
     call->values = (void *[]){self->closure, (void *)items};
     call->rules = &hrpy_extension_rules;
-    running->uses_default_stream = !program || !program->only_launches;
+    running->uses_default_stream = hri_may_use_default_stream(call, program);
     hrpy_choose_checks(call, false);
     PyThreadState *thread = PyEval_SaveThread();
     hr_status status = hri_host_call(call, &self->function);

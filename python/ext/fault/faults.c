@@ -41,16 +41,18 @@ static PyObject *install_guard(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_RETURN_NONE;
 }
 
-/* (path, name). The GIL stays held, so no other thread meets the library half started. */
+/* (path, name, the address of a program or 0). The GIL stays held, so no other thread meets the
+ * library half started. */
 static PyObject *open_guarded(PyObject *Py_UNUSED(module), PyObject *arguments) {
     const char *path;
+    hri_program *program;
     hri_signature signature = {.result = &(hri_ctype){.alignment = 1}};
-    if (!PyArg_ParseTuple(arguments, "ys", &path, &signature.name))
+    if (!PyArg_ParseTuple(arguments, "ysK", &path, &signature.name, &program))
         return NULL;
     hri_call call;
     hr_status status = hri_call_begin(&call, &signature);
     if (status == HR_OK)
-        status = hri_startup_open(&call, path);
+        status = hri_startup_open(&call, path, program);
     if (call.fault_record >= 0)
         hrpy_raise_fault(&call);
     hri_call_end(&call);

@@ -12,21 +12,21 @@ from handrail._diagnose.faults import guard
 from handrail.errors import CompileError
 
 
-def open_file(path: str, name: str) -> ctypes.CDLL:
-    """`name` stands for it in messages. Raises OSError with what the loader said."""
+def open_file(path: str, name: str, program: int = 0) -> ctypes.CDLL:
+    """As guard.open_library. Raises OSError with what the loader said."""
     with float_modes_kept():
-        return guard.open_library(path, name)
+        return guard.open_library(path, name, program)
 
 
-def open_built(content: bytes, name: str = "the module") -> ctypes.CDLL:
+def open_built(content: bytes, name: str = "the module", program: int = 0) -> ctypes.CDLL:
     """Loads a library from a file named after its content, so no edit is ever missed."""
     key = b"library" + stamps.digest(content)
     if _native.cache_get(key) == content or _native.cache_put(key, content):
         # The entry may just have been evicted, or its file system may forbid execution.
         with contextlib.suppress(OSError):
-            return open_file(_native.cache_path(key), name)
+            return open_file(_native.cache_path(key), name, program)
     try:
-        return open_file(_memory_file(content), name)
+        return open_file(_memory_file(content), name, program)
     except OSError as error:
         raise CompileError(f"The code compiled, but did not load: {error}") from None
 

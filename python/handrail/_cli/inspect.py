@@ -24,7 +24,13 @@ def run(arguments: argparse.Namespace) -> int:
 
     flags = [*(f"-D{macro}" for macro in arguments.macros), *arguments.flags]
     request = make_request(
-        arguments.files, None, arguments.include_dirs, flags, arguments.libraries, arguments.arch
+        arguments.files,
+        None,
+        arguments.include_dirs,
+        flags,
+        arguments.libraries,
+        arguments.arch,
+        "cuda",
     )
     built = cache.build(request)
     for warning in built.warnings:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from handrail._compile import units
+from handrail._compile import devices, units
 from handrail._compile.library_builder import build_library
 from handrail._compile.light import blame, headers, pytorch
 from handrail._compile.products import Binary, Build, Template
@@ -114,7 +114,7 @@ def _obstacle(space: Workspace, said: str) -> str:
 def _too_old(request: Request, error: str) -> str:
     """The architectures that CUDA 13 has dropped, if the compiler refused one."""
     refused = re.search("Unsupported gpu architecture|invalid value for --gpu-architecture", error)
-    old = (x for x in request.architectures if 50 <= int(x[3:].rstrip("af")) < 75 and refused)
+    old = (x for x in request.architectures if 50 <= devices.number(x) < 75 and refused)
     return " and ".join(old)
 
 
@@ -140,13 +140,14 @@ def _binaries(plan: units.Plan, indices: list[int]) -> list[Binary]:
     if any(outline.launches_kernels(sources[at].text) for at in cuda) and locate.find_nvcc():
         return [_library_with_cuda(plan, cuda + host)]  # NVRTC would take 0.1 s to refuse it.
     try:
-        cubins = [_cubins(plan, at) for at in cuda]
+        compiled = {at: units.DeviceJob(plan, Nvrtc(space), plan.unit(at)).result() for at in cuda}
     except CompileError as refusal:
         if locate.find_nvcc() is None:
             raise CompileError(f"{refusal}\n\n{_advice_without_nvcc(str(refusal))}") from None
         space.messages.clear()
         return [_library_with_cuda(plan, cuda + host)]
-    return [*cubins, build_library(plan, host)] if host else cubins
+    kernels = [_kernels_alone(space, at, code) for at, code in compiled.items()]
+    return [*kernels, build_library(plan, host)] if host else kernels
 
 
 def _advice_without_nvcc(refusal: str) -> str:
@@ -162,14 +163,16 @@ def _advice_without_nvcc(refusal: str) -> str:
     )
 
 
-def _cubins(plan: units.Plan, index: int) -> Binary:
-    code = units.DeviceJob(plan, Nvrtc(plan.space), plan.unit(index)).result()
+def _kernels_alone(space: Workspace, index: int, code: units.DeviceCode) -> Binary:
+    on_cpu = space.request.on_cpu
     return Binary(
         (index,),
         code.kernels,
         code.variables,
         code.state,
-        cubins=code.translation.cubins,
+        cubins=() if on_cpu else code.translation.cubins,
+        on_cpu=on_cpu,
+        cpu_libraries=units.cpu_libraries(space, [code]),
         instance=code.translation.instance,
         globals=code.constants,
     )

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import TypeVar, cast
 
 from handrail import _native
+from handrail._compile import cpu
 from handrail._compile.light import pytorch
 from handrail._compile.products import Binary, Build
 from handrail._compile.request import Instance, Probe, Request
@@ -78,7 +79,8 @@ def cached(subject: object, make: Callable[[], tuple[T, stamps.Stamps | None]]) 
 def subject_of(request: Request) -> object:
     machine = os.uname()
     native = any("native" in flag for flag in request.flags)  # as in -march=native
-    return request, machine.machine, machine.nodename if native else None
+    instructions = cpu.instruction_set() if request.on_cpu else None
+    return request, machine.machine, machine.nodename if native else None, instructions
 
 
 def build(request: Request) -> Build:

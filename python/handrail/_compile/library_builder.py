@@ -12,7 +12,7 @@ from handrail._compile.instances import host_state
 from handrail._compile.light import linking, parameters
 from handrail._compile.products import Binary
 from handrail._compile.signatures import keeping, trampolines
-from handrail._compile.tools import host, locate, nvcc
+from handrail._compile.tools import cpu_runtime, host, locate, nvcc
 from handrail._compile.tools.workspace import Unit, Workspace
 from handrail._types.model import Global, Signature
 from handrail.errors import CompileError
@@ -42,6 +42,8 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
     }
     shims = [each.token for each in plan.earlier if each.has_shim]
     shim = [space.jobs.submit(host.compile_shim, space, token, "".join(shims[-1:]))] if cuda else []
+    if cuda and space.request.on_cpu:
+        shim.append(space.jobs.submit(cpu_runtime.compile_runtime, space))
 
     def objects() -> dict[int, Path]:
         made = {at: job.result() for at, job in host_jobs.items()}
@@ -54,7 +56,9 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
     # The linker runs while signatures are read, unless the device code is yet to be rewritten.
     linker = None if plan.instance else start_linking()
     device = [job.result() for job in device_jobs.values()]
-    library, adds_variables = (linker or start_linking()).result()
+    linker = linker or start_linking()
+    cpu_libraries = units.cpu_libraries(space, device)
+    library, adds_variables = linker.result()
     kernels = [kernel for each in device for kernel in each.kernels]
     instance = "".join(each.translation.instance for each in device)
     if plan.instance and not cuda:
@@ -70,6 +74,8 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
         (*kernels, *functions),
         tuple(variable for each in device for variable in each.variables),
         tuple(variable for each in device for variable in each.state),
+        on_cpu=space.request.on_cpu,
+        cpu_libraries=cpu_libraries,
         library=library,
         trampolines=callers,
         needed=tuple(_shared_libraries(space)),
@@ -130,6 +136,10 @@ def _shared_libraries(space: Workspace) -> list[str]:
     return [each for each in named if symbols.is_shared_library(each)]
 
 
+def _calls_runtime(objects: list[Path]) -> bool:
+    return any(re.match("cuda[A-Z]", each) for each in symbols.undefined(objects))
+
+
 def _link(
     plan: units.Plan, token: str, objects: dict[int, Path], shim: list[Path]
 ) -> tuple[bytes, bool]:
@@ -140,7 +150,9 @@ def _link(
     if shim and space.flags.relocatable:
         cuda = [path for at, path in objects.items() if space.sources[at].language == "cuda"]
         inputs.append(nvcc.Nvcc(space).link_device_code(cuda))
-    if not shim and any(b"cudaStreamBeginCapture" in each.read_bytes() for each in inputs):
+    if not shim and space.request.on_cpu:
+        inputs += [cpu_runtime.compile_runtime(space)] if _calls_runtime(inputs) else []
+    elif not shim and any(b"cudaStreamBeginCapture" in each.read_bytes() for each in inputs):
         inputs.append(host.compile_shim(space, token, ""))  # It tells the guard of a capture.
     # With versions, an instance gets its module's `step` or `gamma`, and not the C library's.
     options = [f"-soname=handrail-{token}.so", *["--default-symver"] * plan.has_templates]
@@ -157,7 +169,8 @@ def _link(
             inputs[-1].write_bytes(each.library)
         options += ["-z,notext", "--gc-sections"]
     if space.request.extension:
-        inputs += map(Path, linking.implicit_libraries(objects.values(), _shared_libraries(space)))
+        named, on_cpu = _shared_libraries(space), space.request.on_cpu
+        inputs += map(Path, linking.implicit_libraries(objects.values(), named, on_cpu))
     try:
         library = host.link(space, inputs, languages, options)
     except CompileError as error:

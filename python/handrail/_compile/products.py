@@ -29,7 +29,7 @@ class DeviceState(NamedTuple):
 
 
 class Binary(NamedTuple):
-    """Machine code: one cubin for each architecture, or else a shared library."""
+    """Machine code: that of one file's kernels alone, or else a shared library with host code."""
 
     sources: tuple[int, ...]
     signatures: tuple[Signature, ...]
@@ -38,6 +38,10 @@ class Binary(NamedTuple):
     instance: str = ""
     """The symbol of the template instance that was asked for."""
     cubins: tuple[bytes, ...] = ()
+    """One for each architecture, unless `library` holds them."""
+    on_cpu: bool = False
+    cpu_libraries: tuple[bytes, ...] = ()
+    """Its kernels for the CPU: a shared library for each CUDA file, or one if it is relocatable."""
     library: bytes = b""
     trampolines: bytes = b""
     """A shared library that can call each host function of `signatures`."""

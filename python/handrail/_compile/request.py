@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from handrail import _native
+from handrail._compile import devices
 from handrail._compile.source import paths, reading
 from handrail._compile.source.text import normalize
 from handrail.errors import ArgumentError
@@ -24,7 +25,6 @@ LANGUAGES: dict[str, Language] = {
 }
 STRING_NAME = "source.cu"
 TWIN = "hr_twin"
-ARCHITECTURE_WITHOUT_GPU = "sm_90"
 _HEADERS = {
     "int64_t": "stdint.h",
     "__half": "cuda_fp16.h",
@@ -78,6 +78,8 @@ class Request(NamedTuple):
     """The name of the PyTorch extension that this is. It is built with the light headers."""
     bindings_only: bool = False
     """Whether Python calls only what the extension itself binds."""
+    on_cpu: bool = False
+    """Whether its kernels run on the CPU. Then it has at most one architecture."""
 
 
 def headers_for(code: str) -> str:
@@ -92,6 +94,7 @@ def make_request(
     flags: Iterable[str],
     libraries: Iterable[PathLike],
     arch: object,
+    device: object,
 ) -> Request:
     sources = [read_file(file) for file in dict.fromkeys(strings(files, "files"))]
     if source is not None:
@@ -100,14 +103,21 @@ def make_request(
         raise ArgumentError('There is nothing to load. Pass a file, or source="...".')
     included = folders(include_dirs)
     has_cuda = any(each.language == "cuda" for each in sources)
-    architectures = _architectures(arch)
-    if has_cuda and not architectures:
-        architectures = _architectures(_native.gpu_architectures() or ARCHITECTURE_WITHOUT_GPU)
+    named = _architectures(arch)
     flags, linked = strings(flags, "flags"), strings(libraries, "libraries")
     folder = paths.current() if flags or linked else ""
+    placement = devices.place(device, has_cuda, may_start_cuda=not named)  # or a fork would fail
+    devices.announce(placement)
+    targets = _targets(named, placement.on_cpu) if has_cuda else ()
     return Request(
-        tuple(sources), included, flags, linked, architectures if has_cuda else (), folder
+        tuple(sources), included, flags, linked, targets, folder, on_cpu=placement.on_cpu
     )
+
+
+def _targets(named: tuple[str, ...], on_cpu: bool) -> tuple[str, ...]:
+    if on_cpu:
+        return (max(named, key=devices.number, default=devices.ARCHITECTURE_WITHOUT_GPU),)
+    return named or _architectures(_native.gpu_architectures() or devices.ARCHITECTURE_WITHOUT_GPU)
 
 
 def folders(include_dirs: object) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from handrail._compile import cpu
 from handrail._compile.binary import names, ptx, symbols
 from handrail._compile.instances import device_state
 from handrail._compile.products import Binary, DeviceState
@@ -87,10 +88,9 @@ class DeviceJob:
         described = [each for each in info.variables() if each.name != device_state.table(index)]
         texts = space.own_texts(index).values()
         changeable = device_state.changeable(translation.ptx[0], described, texts)
-        if self._plan.instance:
-            translation = self._sharing(translation, changeable)
+        code = self._sharing(translation, changeable) if self._plan.instance else translation.ptx
         return DeviceCode(
-            translation,
+            self._with_ptx(translation, code),
             tuple(self.refined(signatures)),
             tuple(x._replace(symbol=defined[x.name]) for x in described if x.name in defined),
             tuple(
@@ -100,7 +100,7 @@ class DeviceJob:
             exposed.constants(info, self._description.result(), self._copied),
         )
 
-    def _sharing(self, translation: Translation, variables: list[str]) -> Translation:
+    def _sharing(self, translation: Translation, variables: list[str]) -> tuple[str, ...]:
         # The CUDA runtime cannot find a function's static variable, so that stays the instance's.
         by_runtime = translation.host_object is not None
         slots = {
@@ -109,8 +109,13 @@ class DeviceJob:
             if not (by_runtime and device_state.is_local(symbol))
         }
         if not slots:
-            return translation
-        texts = [device_state.redirected(x, self._unit.source, slots) for x in translation.ptx]
+            return translation.ptx
+        return tuple(device_state.redirected(x, self._unit.source, slots) for x in translation.ptx)
+
+    def _with_ptx(self, translation: Translation, texts: tuple[str, ...]) -> Translation:
+        """After all rewriting. The CPU runs no cubin, so its own are left as they were."""
+        if texts == translation.ptx or self._plan.space.request.on_cpu:
+            return translation._replace(ptx=texts)
         return self._compiler.assemble(translation, texts)
 
     def refined(self, signatures: Sequence[Signature]) -> list[Signature]:
@@ -129,6 +134,16 @@ def _whole(kernel: Signature, counts: dict[str, int]) -> Signature:
         return kernel
     problem = "it never uses a struct parameter, which the compiler then does not describe"
     return kernel._replace(parameters=(), unavailable=f"{problem}. Use or remove that parameter")
+
+
+def cpu_libraries(space: Workspace, files: Sequence[DeviceCode]) -> tuple[bytes, ...]:
+    """As in Binary."""
+    if not (files and space.request.on_cpu):
+        return ()
+    texts = [each.translation.ptx[0] for each in files]
+    groups = [texts] if space.flags.relocatable else [[each] for each in texts]
+    # The loader would give equal files one set of variables, so each gets an ending of its own.
+    return tuple(cpu.build(space, each).library + os.urandom(12) for each in groups)
 
 
 def refined(

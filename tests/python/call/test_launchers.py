@@ -137,7 +137,8 @@ def test_variables(mod):
 def test_with_no_gpu_only_a_launch_fails(run_python):
     script = f"""
         import numpy as np, pytest, handrail as hr
-        mod, x = hr.load({str(loading.SOURCES / "launchers.cu")!r}), np.ones(2, np.float32)
+        mod = hr.load({str(loading.SOURCES / "launchers.cu")!r}, device="cuda")
+        x = np.ones(2, np.float32)
         assert mod.element(x, 1) == 1
         with pytest.raises(hr.ArgumentError, match="float64"):
             mod.gather[1, 1](np.ones(2), None, x, 2)

@@ -277,7 +277,9 @@ def test_source_size(tmp_path):
 
 def test_string_size():
     text = " " * MAX_SOURCE_BYTES
-    assert len(request.make_request((), text, (), (), (), "sm_90").sources[0].text) == len(text)
+    assert len(request.make_request((), text, (), (), (), "sm_90", "cuda").sources[0].text) == len(
+        text
+    )
     for source in (text + " ", text[1:] + "é", text.encode() + b" "):
         with refused("source is larger than the limit of 64 MiB"):
             hr.load(source=source)

@@ -64,11 +64,11 @@ def load(*files, **options):
 
 
 @functools.cache
-def kernels():
+def kernels(device=None):
     real_nvrtc()
     if not locate.cuda_include_dirs():
         pytest.skip("needs CUDA's headers")
-    return hr.load(SOURCES / "kernels.cu")
+    return hr.load(SOURCES / "kernels.cu", device=device)
 
 
 def load_with_runtime(path, flags=()):

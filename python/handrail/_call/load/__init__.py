@@ -8,6 +8,7 @@ from handrail.errors import ArgumentError
 if TYPE_CHECKING:
     from handrail._call.bind.library import Library
     from handrail._call.load.module import Module
+    from handrail._compile.devices import Choice
     from handrail._compile.request import PathLike
 
 # The rest is imported on first use, to keep `import handrail` quick.
@@ -20,17 +21,21 @@ def load(
     flags: Iterable[str] = (),
     libraries: "Iterable[PathLike]" = (),
     arch: str | Sequence[str] | None = None,
+    device: "Choice | None" = None,
 ) -> "Module":
     """Compiles .cu, .cpp and .c files, or the CUDA code in `source`, and loads them.
 
     Each kernel and host function becomes an attribute, and every call to it is checked against the
     signature that the compiler saw. `flags` go to the compilers, and `libraries` are names or paths
     to link with. `arch`, such as "sm_90", defaults to the GPUs of this machine. Builds are cached.
+
+    `device` is where kernels run: "cuda", "cpu", or "auto" for the CPU only if no GPU is usable.
+    The default is HANDRAIL_DEVICE, or else "auto".
     """
     from handrail._call.load.module import Module
     from handrail._compile.request import make_request
 
-    return Module(make_request(files, source, include_dirs, flags, libraries, arch))
+    return Module(make_request(files, source, include_dirs, flags, libraries, arch, device))
 
 
 def variable(module: "Module | Library", name: str, device: str | None = None) -> Any:

@@ -14,6 +14,8 @@ from handrail._compile.signatures import trampolines
 from handrail._diagnose.faults import guard
 from handrail._types.model import Signature
 
+_held_by_runtimes: list[_native.Program] = []
+
 
 class Program:
     """`origin` is the module's own code, if this is a template instance that came later."""
@@ -25,21 +27,33 @@ class Program:
         self.instantiating = threading.Lock()
         earlier = [origin, *origin.instances.values()] if origin else []
         links = tuple(_link(each, binary, earlier) for each in binary.state if origin)
-        self.library = opening.open_built(binary.library) if binary.library else None
-        self._trampolines = opening.open_built(binary.trampolines) if binary.trampolines else None
-        guard.add_aliases(binary.aliases)
-        shim = self.library if binary.has_shim else None
+        if binary.cpu_libraries:
+            guard.install()  # It recovers from a kernel's wild access too.
         kernels = (each for each in binary.signatures if each.kernel)
         code = SimpleNamespace(
+            on_cpu=binary.on_cpu,
             cubins=binary.cubins,
+            cpu_libraries=tuple(opening.open_built(each)._handle for each in binary.cpu_libraries),
             only_launches=binary.only_launches,
             kernels=tuple(declared_signature(each, Declaration()) for each in kernels),
             links=tuple(filter(None, links)),
-            function=shim and opening.address_in(shim, "hr_shim_function"),
-            variable=shim and opening.address_in(shim, "hr_shim_variable"),
-            clear_error=shim and opening.address_in(shim, "hr_shim_clear_error"),
         )
         self.native: _native.Program = _native.Program(code)
+        self.library = self._open_library() if binary.library else None
+        self._trampolines = opening.open_built(binary.trampolines) if binary.trampolines else None
+        guard.add_aliases(binary.aliases)
+
+    def _open_library(self) -> ctypes.CDLL:
+        program = 0
+        if self.binary.cpu_libraries:  # Its runtime takes the program from a static constructor.
+            _held_by_runtimes.append(self.native)
+            program = self.native.address()
+        library = opening.open_built(self.binary.library, program=program)
+        if self.binary.has_shim:
+            names = ("function", "variable", "clear_error")
+            found = {each: opening.address_in(library, f"hr_shim_{each}") for each in names}
+            self.native.attach(SimpleNamespace(**found))
+        return library
 
     def overload(self, signature: Signature) -> Overload:
         if signature.kernel or signature.problem or not self.library or not self._trampolines:
@@ -70,8 +84,8 @@ def _link(variable: DeviceState, binary: Binary, earlier: list[Program]) -> Simp
         from handrail._compile.instances import host_state
 
         raise host_state.refusal(f"{variable.name} is a static variable of a device function")
-    owner, symbol = None, variable.symbol  # A shim finds the owner itself.
-    if owners and not owners[0][0].binary.has_shim:
+    owner, symbol = None, variable.symbol  # On a GPU, a shim finds the owner itself.
+    if owners and (binary.on_cpu or not owners[0][0].binary.has_shim):
         owner, symbol = owners[0][0].native, owners[0][1].symbol
     return SimpleNamespace(table=variable.table, slot=variable.slot, owner=owner, symbol=symbol)
 

@@ -111,7 +111,7 @@ class Instances:
             )
         said = ""
         for types in self._attempts(arguments):
-            by_nvrtc = bool(self._origin.binary.cubins)
+            by_nvrtc = not self._origin.binary.library
             probe = Probe(self._source, self._name, tuple(types), launched, by_nvrtc, self._twin())
             found = self._symbols.get(probe) or self._symbols.setdefault(probe, self._ask(probe))
             if isinstance(found, str):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from handrail._call.load.program import Program
 from handrail._frameworks.base import LEGACY_STREAM, UNCHOSEN
 from handrail._frameworks.numpy import numpy_dtype
@@ -11,8 +13,8 @@ from handrail._types.model import CType
 from handrail.errors import ArgumentError
 
 
-class _DeviceMemory:
-    def __init__(self, address: int, ctype: CType) -> None:
+class _Memory:
+    def __init__(self, address: int, ctype: CType, on_cpu: bool) -> None:
         shape = []
         while ctype.kind == "array" and ctype.target:
             shape.append(ctype.length)
@@ -20,13 +22,16 @@ class _DeviceMemory:
         self.dtype = numpy_dtype(ctype.dtype or ("uint64" if ctype.target else "uint8"))
         if ctype.size != self.dtype.itemsize or not shape:
             shape.append(ctype.size // self.dtype.itemsize)
-        self.__cuda_array_interface__: dict[str, Any] = {
+        interface: dict[str, Any] = {
             "version": 3,
             "shape": tuple(shape),
             "typestr": self.dtype.str,
             "data": (address, False),
-            "stream": LEGACY_STREAM,
         }
+        if on_cpu:
+            self.__array_interface__ = interface
+        else:
+            self.__cuda_array_interface__ = interface | {"stream": LEGACY_STREAM}
 
 
 def view_variable(programs: list[Program], name: str, device: str | None) -> View:
@@ -42,9 +47,14 @@ def view_variable(programs: list[Program], name: str, device: str | None) -> Vie
         )
     if len(found) > 1:
         raise ArgumentError(f"{len(found)} files each have their own {name}. Load them one by one.")
+    program, variable = found[0]
+    if program.binary.on_cpu:
+        if str(device) not in ("None", "cpu"):
+            raise ArgumentError(f"device is {device!r}, but this module runs on the CPU. Omit it.")
+        memory = _Memory(program.native.variable(variable.symbol, UNCHOSEN), variable.type, True)
+        return View(np.asarray(memory).view(memory.dtype))
     gpus = () if device is None else settings(device).gpus
     if len(gpus) != 1 and str(device) not in ("None", "cuda"):
         raise ArgumentError(f"device is {device!r}. Name one GPU, such as 'cuda:1'.")
-    program, variable = found[0]
     address = program.native.variable(variable.symbol, gpus[0] if gpus else UNCHOSEN)
-    return View(_DeviceMemory(address, variable.type))
+    return View(_Memory(address, variable.type, False))

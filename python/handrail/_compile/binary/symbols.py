@@ -1,5 +1,6 @@
 """Reads the symbol tables of cubins, object files and shared libraries."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from handrail._compile.binary import elf, names
@@ -16,6 +17,12 @@ def is_shared_library(path: str) -> bool:
     with Path(path).open("rb") as file:
         start = file.read(18)
     return start[:4] == b"\x7fELF" and start[16:] == b"\3\0"
+
+
+def undefined(objects: Iterable[Path]) -> set[str]:
+    """What object files use and none of them defines."""
+    found = [each for path in objects for each in ObjectFile(path.read_bytes()).symbols]
+    return {each.name for each in found} - {each.name for each in found if each.section}
 
 
 def dependencies(path: str) -> Dependencies:

@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from handrail._compile.binary import symbols
-from handrail._compile.binary.object_file import ObjectFile
-from handrail._compile.tools import locate
+from handrail._compile.tools import cpu_runtime, locate
 from handrail.errors import CompileError
 
 _IMPLICIT = {
@@ -31,27 +30,21 @@ _SEEN = re.compile(
 )
 
 
-def implicit_libraries(objects: Iterable[Path], named: list[str]) -> list[str]:
+def implicit_libraries(objects: Iterable[Path], named: list[str], on_cpu: bool) -> list[str]:
     """The files of those that `objects` use. `named` are the user's shared libraries."""
     for path in named:
         if any(
             each.startswith(("libc10", "libtorch")) for each in symbols.dependencies(path).needed
         ):
             raise CompileError(f"error: {path} is built with PyTorch's own headers")
-    used = _undefined(objects)
-    return [
-        _file(name) for name, start in _IMPLICIT.items() if any(re.match(start, x) for x in used)
-    ]
+    used = symbols.undefined(objects)
+    needed = (name for name, start in _IMPLICIT.items() if any(re.match(start, x) for x in used))
+    return [_file(name) for name in needed if not (on_cpu and cpu_runtime.replaces(name))]
 
 
 def only_launches(objects: Iterable[Path]) -> bool:
     """Whether they can give a stream no work that handrail does not see, such as a copy."""
-    return not any(_OF_CUDA.match(x) and not _SEEN.match(x) for x in _undefined(objects))
-
-
-def _undefined(objects: Iterable[Path]) -> set[str]:
-    tables = (ObjectFile(each.read_bytes()).symbols for each in objects)
-    return {each.name for table in tables for each in table if not each.section}
+    return not any(_OF_CUDA.match(x) and not _SEEN.match(x) for x in symbols.undefined(objects))
 
 
 def _file(name: str) -> str:

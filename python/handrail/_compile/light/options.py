@@ -7,8 +7,9 @@ import sysconfig
 from collections.abc import Iterable, Sequence
 
 from handrail import _native
+from handrail._compile import devices
 from handrail._compile.light import pytorch
-from handrail._compile.request import ARCHITECTURE_WITHOUT_GPU, Request, Source, strings
+from handrail._compile.request import Request, Source, strings
 from handrail._compile.source import paths
 from handrail.errors import ArgumentError
 
@@ -29,6 +30,7 @@ def request(
     ldflags: Iterable[str],
     include_paths: Iterable[str],
     folder: str,
+    device: object,
 ) -> Request:
     """PyTorch runs its compilers in `folder`, through a shell."""
     if not (isinstance(name, str) and name.isidentifier()):
@@ -36,16 +38,19 @@ def request(
     for_cuda, named = _without_architectures(_words(cuda_cflags, "extra_cuda_cflags"))
     has_cuda = any(each.language == "cuda" for each in sources)
     included = (paths.absolute(x.strip()) for x in strings(include_paths, "extra_include_paths"))
+    placement = devices.place(device, has_cuda)
+    devices.announce(placement)
     return Request(
         tuple(sources),
         tuple(each for each in included if not _is_replaced(each)),
         (*(for_cuda if has_cuda else ()), *_for_linker(_words(ldflags, "extra_ldflags"))),
         (),
-        _architectures(named) if has_cuda else (),
+        _architectures(named, placement.on_cpu) if has_cuda else (),
         folder,
         ("-O0", *_words(cflags, "extra_cflags")),
         name,
         bindings_only=True,
+        on_cpu=placement.on_cpu,
     )
 
 
@@ -87,21 +92,17 @@ def _without_architectures(words: list[str]) -> tuple[list[str], list[str]]:
     return others, named or ["".join(each) for each in listed]
 
 
-def _number(architecture: str) -> int:
-    return int(architecture.removeprefix("sm_").rstrip("af"))
-
-
-def _architectures(named: list[str]) -> tuple[str, ...]:
+def _architectures(named: list[str], on_cpu: bool) -> tuple[str, ...]:
     """The code runs only here. So each GPU gets the one that it would pick, or else its own."""
-    named = sorted(named, key=lambda each: (_number(each), each))
-    gpus = [_number(str(each)) for each in _native.gpu_architectures()]
+    named = sorted(named, key=lambda each: (devices.number(each), each))
+    gpus = () if on_cpu else _native.gpu_architectures()
     if not gpus:
-        usable = [each for each in named if _number(each) >= _OLDEST_IN_EVERY_CUDA]
-        return (f"sm_{usable[-1]}" if usable else ARCHITECTURE_WITHOUT_GPU,)
+        usable = [each for each in named if devices.number(each) >= _OLDEST_IN_EVERY_CUDA]
+        return (f"sm_{usable[-1]}" if usable else devices.ARCHITECTURE_WITHOUT_GPU,)
 
     def runs(each: str, gpu: int) -> bool:
         oldest = gpu if each.endswith("a") else min(gpu, max(gpu // 10 * 10, _OLDEST_IN_EVERY_CUDA))
-        return oldest <= _number(each) <= gpu
+        return oldest <= devices.number(each) <= gpu
 
     picked = ([gpu, *(each for each in named if runs(each, gpu))][-1] for gpu in gpus)
     return tuple(dict.fromkeys(f"sm_{each}" for each in picked))

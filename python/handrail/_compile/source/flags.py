@@ -23,6 +23,7 @@ _LIBRARY_FILE = re.compile(r"[^-@].*\.(a|o|so(\.\d+)*)")
 _FOR_HOST = re.compile(r"-(O|g$|g[0-3d]|W|pthread$|pedantic|f(?!mad|tz)|m(?!axrregcount|64))")
 _ARCHITECTURE = re.compile(r"--?(arch|gencode|generate-code|gpu-architecture|code)(=|$)")
 _NOT_FOR_DEBUG = re.compile(r"--ptxas-options|--?dopt=|-G$")
+_WITH_LINES = {"-lineinfo", "--generate-line-info", "-G", "--device-debug"}
 _UNKNOWN_TO_NVRTC = re.compile(r"--?(expt-relaxed-constexpr|(expt-)?extended-lambda)$")
 
 
@@ -130,7 +131,8 @@ class Flags:
         """`debug` is for the build that is only read. It cannot be optimised."""
         if debug:
             return [*(flag for flag in self.cuda if not _NOT_FOR_DEBUG.match(flag)), "-G"]
-        return self.cuda
+        # Reports of overruns and races need the lines. They change no machine code.
+        return self.cuda if _WITH_LINES.intersection(self.cuda) else [*self.cuda, "-lineinfo"]
 
     def nvrtc(self, debug: bool) -> list[str]:
         return [flag for flag in self.nvcc(debug) if not _UNKNOWN_TO_NVRTC.match(flag)]

@@ -25,7 +25,20 @@ typedef struct dim3 {
 typedef int launcher(const void *host, dim3 grid, dim3 block, void **values, size_t shared,
                      void *stream);
 
+/* The start of a cudaLaunchConfig_t. */
+typedef struct configuration {
+    dim3 grid, block;
+    size_t shared;
+    void *stream;
+} configuration;
+
+typedef int configured_launcher(const configuration *shape, const void *host, void **values);
+
 launcher __real_cudaLaunchKernel, __real_cudaLaunchKernel_ptsz;
+__attribute__((weak)) launcher __real_cudaLaunchCooperativeKernel,
+    __real_cudaLaunchCooperativeKernel_ptsz;
+__attribute__((weak)) configured_launcher __real_cudaLaunchKernelExC,
+    __real_cudaLaunchKernelExC_ptsz;
 void __real___cudaRegisterFunction(void **module, const char *host, char *device, const char *name,
                                    int threads, void *thread, void *block, void *block_size,
                                    void *grid_size, int *warp_size);
@@ -192,16 +205,22 @@ INTERNAL void __wrap___cudaRegisterManagedVar(void **module, void **host, char *
                                         global);
 }
 
-/* A refused launch is skipped and looks successful, so that host code that exits on an error
+/* One of `plain` and `configured` makes the launch. `unnamed` is the stream that NULL stands for.
+ *
+ * A refused launch is skipped and looks successful, so that host code that exits on an error
  * returns instead, and the call raises. */
-static int launch(launcher *real, const void *host, dim3 grid, dim3 block, void **values,
-                  size_t shared, void *stream) {
+static int launch(launcher *plain, configured_launcher *configured, void *unnamed, const void *host,
+                  const configuration *shape, void **values) {
     const entry *kernel = at(host);
     const char *name = kernel ? kernel->name : "";
+    const dim3 grid = shape->grid, block = shape->block;
+    void *stream = shape->stream ? shape->stream : unnamed;
     if (!hri_intercept_launch(name, (unsigned[]){grid.x, grid.y, grid.z},
-                              (unsigned[]){block.x, block.y, block.z}, values, shared, stream))
+                              (unsigned[]){block.x, block.y, block.z}, values, shape->shared,
+                              stream))
         return 0;
-    int error = real(host, grid, block, values, shared, stream);
+    int error = plain ? plain(host, grid, block, values, shape->shared, stream)
+                      : configured(shape, host, values);
     if (error == 0)
         hri_intercept_success(name, stream);
     else
@@ -209,16 +228,25 @@ static int launch(launcher *real, const void *host, dim3 grid, dim3 block, void 
     return error;
 }
 
-INTERNAL int __wrap_cudaLaunchKernel(const void *host, dim3 grid, dim3 block, void **values,
-                                     size_t shared, void *stream) {
-    return launch(__real_cudaLaunchKernel, host, grid, block, values, shared, stream);
-}
+#define WRAP_LAUNCH(name, unnamed)                                                     \
+    INTERNAL int __wrap_##name(const void *host, dim3 grid, dim3 block, void **values, \
+                               size_t shared, void *stream) {                          \
+        const configuration shape = {grid, block, shared, stream};                     \
+        return launch(__real_##name, NULL, unnamed, host, &shape, values);             \
+    }
 
-INTERNAL int __wrap_cudaLaunchKernel_ptsz(const void *host, dim3 grid, dim3 block, void **values,
-                                          size_t shared, void *stream) {
-    return launch(__real_cudaLaunchKernel_ptsz, host, grid, block, values, shared,
-                  stream ? stream : PER_THREAD_STREAM);
-}
+#define WRAP_CONFIGURED_LAUNCH(name, unnamed)                                                 \
+    INTERNAL int __wrap_##name(const configuration *shape, const void *host, void **values) { \
+        return shape ? launch(NULL, __real_##name, unnamed, host, shape, values)              \
+                     : __real_##name(shape, host, values);                                    \
+    }
+
+WRAP_LAUNCH(cudaLaunchKernel, NULL)
+WRAP_LAUNCH(cudaLaunchKernel_ptsz, PER_THREAD_STREAM)
+WRAP_LAUNCH(cudaLaunchCooperativeKernel, NULL)
+WRAP_LAUNCH(cudaLaunchCooperativeKernel_ptsz, PER_THREAD_STREAM)
+WRAP_CONFIGURED_LAUNCH(cudaLaunchKernelExC, NULL)
+WRAP_CONFIGURED_LAUNCH(cudaLaunchKernelExC_ptsz, PER_THREAD_STREAM)
 
 /* CUDA 13 launches through a handle that it gets here first. With the kernel's own address as the
  * handle, its launches take the same public route as those of CUDA 12. */

@@ -8,7 +8,7 @@ from pathlib import Path
 from handrail import _native
 from handrail._compile.binary.object_file import ObjectFile
 from handrail._compile.source.flags import Flags
-from handrail._compile.tools import link_errors, locate
+from handrail._compile.tools import cpu_runtime, link_errors, locate
 from handrail._compile.tools.workspace import Unit, Workspace
 from handrail.errors import CompileError
 
@@ -22,6 +22,10 @@ _WRAPPED = (
     "__cudaLaunchKernel_ptsz",
     "cudaLaunchKernel",
     "cudaLaunchKernel_ptsz",
+    "cudaLaunchKernelExC",
+    "cudaLaunchKernelExC_ptsz",
+    "cudaLaunchCooperativeKernel",
+    "cudaLaunchCooperativeKernel_ptsz",
     "cudaGetSymbolAddress",
     "cudaMemcpyToSymbol",
     "cudaMemcpyToSymbol_ptds",
@@ -100,7 +104,8 @@ def objcopy(space: Workspace, path: Path, *options: str) -> None:
 def libraries(space: Workspace) -> list[str]:
     """The files of the user's libraries."""
     flags = space.flags
-    found = [locate.library(x, flags.library_dirs, space.request.folder) for x in flags.libraries]
+    named = [x for x in flags.libraries if not (space.request.on_cpu and cpu_runtime.replaces(x))]
+    found = [locate.library(x, flags.library_dirs, space.request.folder) for x in named]
     space.note_tools(found)
     return found
 
@@ -122,13 +127,17 @@ def link(
         command += [f"-Wl,--wrap={name}" for name in _WRAPPED]
     if "cuda" in languages:
         command += ["-lcudadevrt"] if flags.relocatable else []
-    if runtime or "cuda" in languages:
+    if (runtime or "cuda" in languages) and not space.request.on_cpu:
         command += ["-lcudart_static"]
     command += [*flags.linker, *(f"-Wl,{each}" for each in options)]
     try:
         space.jobs.run([*command, "-lm", "-lrt", "-ldl", "-pthread", "-o", output])
     except CompileError as error:
-        raise CompileError(link_errors.shortened(str(error))) from None
+        lacking = list(filter(cpu_runtime.needs_gpu, link_errors.undefined(str(error))))
+        if not (lacking and space.request.on_cpu):
+            raise CompileError(link_errors.shortened(str(error))) from None
+        refusals = cpu_runtime.compile_refusals(space, lacking)
+        return link(space, [*inputs, refusals], languages, options)
     return defer_constructors(output.read_bytes())
 
 

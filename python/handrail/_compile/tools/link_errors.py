@@ -15,6 +15,10 @@ _NOISE = re.compile(r"in function [`']|ld returned|linker command failed|^>>>|mo
 _LONGEST_LINE = 400
 
 
+def undefined(messages: str) -> list[str]:
+    return sorted({first or second for first, second in _UNDEFINED.findall(messages)})
+
+
 def shortened(messages: str) -> str:
     """One line for each symbol that is missing, with the first place that uses it."""
     lines: dict[str, str] = {}

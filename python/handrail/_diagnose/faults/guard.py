@@ -19,15 +19,16 @@ def install() -> None:
     _native.install_guard(os.fsencode(sys.executable or ""), script.encode())
 
 
-def open_library(path: str | bytes, name: str) -> ctypes.CDLL:
+def open_library(path: str | bytes, name: str, program: int = 0) -> ctypes.CDLL:
     """ctypes.CDLL, under the guard. `name` stands for the library in messages.
 
     A deferred constructor that exits or faults raises. For any other, that is fatal and explained.
+    `program` is the address of the one whose kernels the constructors may launch.
     """
     install()
     task = f"the loading of {name}".encode(errors="backslashreplace").decode()
     try:
-        _native.open_guarded(os.fsencode(path), task)
+        _native.open_guarded(os.fsencode(path), task, program)
     except Error as error:
         error.args = (f"{name} did not load: {error}",)
         raise

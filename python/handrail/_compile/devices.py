@@ -1,0 +1,53 @@
+"""Chooses where kernels run."""
+
+import os
+from typing import Literal, NamedTuple
+
+from handrail import _native
+from handrail.errors import ArgumentError
+
+Choice = Literal["auto", "cuda", "cpu"]
+
+ARCHITECTURE_WITHOUT_GPU = "sm_90"
+_VARIABLE = "HANDRAIL_DEVICE"
+_CHOICES = ("auto", "cuda", "cpu")
+
+_announced = False
+
+
+class Placement(NamedTuple):
+    on_cpu: bool
+    for_lack_of: str = ""
+    """Why no GPU is usable, if that is what chose the CPU."""
+
+
+def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placement:
+    """`device` is the caller's argument. Without CUDA files, "auto" does not look for a GPU."""
+    name, choice = "device", str(device)
+    if device is None:
+        name, choice = _VARIABLE, os.environ.get(_VARIABLE) or "auto"
+    if choice not in _CHOICES:
+        which = " The arrays of each call choose among GPUs." if choice.startswith("cuda") else ""
+        shown = choice if device is None else device
+        raise ArgumentError(f'{name} is {shown!r}. Use "auto", "cuda" or "cpu".{which}')
+    lack = _native.missing_gpu(may_start_cuda) if choice == "auto" and has_cuda else ""
+    return Placement(choice == "cpu" or bool(lack), lack)
+
+
+def announce(placement: Placement) -> None:
+    """Says once that the CPU stands in. It is no warning, since some programs make those errors."""
+    global _announced
+    if placement.for_lack_of and not _announced:
+        import logging
+
+        _announced = True
+        logging.getLogger("handrail").warning(
+            'handrail: kernels run on the CPU. To choose that, pass device="cpu" or set %s=cpu. %s',
+            _VARIABLE,
+            placement.for_lack_of,
+        )
+
+
+def number(architecture: str) -> int:
+    """90 for "sm_90a"."""
+    return int(architecture.removeprefix("sm_").rstrip("af"))
