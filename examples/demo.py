@@ -1,6 +1,7 @@
-"""The three workloads, checked and timed. It uses the GPU if there is one."""
+"""A kernel and its mistakes, then three timed workloads. It uses the GPU if there is one."""
 
 import importlib.util
+import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +15,7 @@ from PIL import Image
 import handrail as hr
 
 PICTURE = Path(__file__).resolve().parent.parent / "build" / "gradient.png"
+KERNELS = Path(__file__).with_suffix(".cu")
 
 
 def pick_device() -> tuple[str, Callable[[Any], Any]]:
@@ -80,31 +82,37 @@ def host_gemm(device: str, n: int) -> None:
     check(np.allclose(c, a @ b, atol=1e-2), "equal to NumPy's, to within rounding")
 
 
-def caught_mistake() -> None:
-    print("Your own kernel, given float64 arrays by mistake")
+def caught(title: str, expected: type[hr.Error], mistake: Callable[[], object]) -> None:
+    print(title)
     try:
-        mod = hr.load(source="__global__ void twice(float *x) { x[threadIdx.x] *= 2; }")
-    except hr.CompileError:  # There is no CUDA compiler, but C is checked by the same rules.
-        source = PICTURE.with_name("twice.c")
-        source.write_text("void twice(float *x) { *x *= 2; }\n")
-        twice = hr.load(source).twice
+        mistake()
+    except expected as error:
+        print(textwrap.indent(f"{expected.__name__}: {error}\n", "  "))
     else:
-        twice = mod.twice[1, 4]
-    try:
-        twice(np.ones(4))
-    except hr.ArgumentError as error:
-        print(f"  ArgumentError: {error}")
-    else:
-        raise SystemExit("  WRONG: the call was not refused")
+        raise SystemExit("  WRONG: the mistake was not caught")
+
+
+def own_kernels() -> None:
+    """They run on the CPU on any machine, since that is where races are found."""
+    print(f"Your own kernel, from {KERNELS.name}, on the CPU")
+    mod = hr.load(KERNELS, device="cpu")
+    x, sums = np.random.default_rng(2).random(1024, np.float32), np.zeros(8, np.float32)
+    mod.block_sums[8, 128](x, sums)
+    check(np.allclose(sums, x.reshape(8, 128).sum(1)), "equal to NumPy's sums")
+    launch, racing = mod.block_sums[8, 128], mod.block_sums_unsynchronised[8, 128]
+    caught("The same, given float64", hr.ArgumentError, lambda: launch(x.astype(float), sums))
+    with hr.checked():
+        caught("With an output that is too short", hr.BoundsError, lambda: launch(x, sums[:7]))
+    caught("With a barrier left out", hr.RaceError, lambda: racing(x, sums))
 
 
 def main() -> None:
+    own_kernels()
     device, place = pick_device()
     n = 1024 if device == "cpu" else 4096
     integer_product(device, place, n)
     photograph_gradient(device, place)
     host_gemm(device, n)
-    caught_mistake()
 
 
 if __name__ == "__main__":

@@ -31,7 +31,16 @@ def requirements(groups: list[str]) -> list[str]:
     if has_driver() and not any(map(is_installed, ("nvidia-cublas", "nvidia-cublas-cu12"))):
         has_toolkit = shutil.which("nvcc") and ctypes.util.find_library("cublas")
         wanted += [] if has_toolkit else project["project"]["optional-dependencies"][cuda_extra()]
+    elif {"demo", "test"} & set(groups) and not (has_driver() or has_nvrtc()):
+        extra = project["project"]["optional-dependencies"]["cu13"]  # for kernels on the CPU
+        wanted += [each for each in extra if "cublas" not in each]
     return wanted
+
+
+def has_nvrtc() -> bool:
+    """Whether a wheel or a toolkit provides it."""
+    in_wheel = any(map(is_installed, ("nvidia-cuda-nvrtc", "nvidia-cuda-nvrtc-cu12")))
+    return in_wheel or bool(ctypes.util.find_library("nvrtc"))
 
 
 def has_driver() -> bool:

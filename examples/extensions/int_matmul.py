@@ -12,13 +12,12 @@ def main() -> None:
     here = Path(__file__).parent
     extension = load("int_matmul", [here / "int_matmul.cpp", here.parent / "int_matmul.cu"])
     print(extension.multiply.__doc__)
-    if not torch.cuda.is_available():
-        print("It is built, and the launch needs a GPU.")
-        return
 
-    a = torch.randint(1, 10, (100, 200), dtype=torch.int32, device="cuda")
-    b = torch.randint(1, 10, (200, 300), dtype=torch.int32, device="cuda")
-    for wrong in (a.long(), a.cpu(), a.T.contiguous().T):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    a = torch.randint(1, 10, (100, 200), dtype=torch.int32, device=device)
+    b = torch.randint(1, 10, (200, 300), dtype=torch.int32, device=device)
+    misplaced = [a.cpu()] if a.is_cuda else []
+    for wrong in (a.long(), a.T.contiguous().T, *misplaced):
         try:
             extension.multiply(wrong, b)
         except hr.ArgumentError as error:

@@ -1,4 +1,4 @@
-"""The examples check their own results on a GPU. With none, they get as far as the launch."""
+"""The examples check their own results on a GPU, or else on the CPU device."""
 
 import importlib.util
 
@@ -21,17 +21,17 @@ def run_example(name):
 def test_integer_matmul():
     shown = run_example("int_matmul.py")
     assert "a has dtype int64" in shown
-    assert ("The product is exact" if driver.REAL else "needs a GPU") in shown
+    assert "The product is exact" in shown
 
 
 @loading.needs_nvcc
 def test_integer_matmul_as_an_extension():
     shown = run_example("extensions/int_matmul.py")
-    assert ("The product is exact" if driver.REAL else "needs a GPU") in shown
-    assert shown.count("A mistake is refused") == 3 * driver.REAL
+    assert "The product is exact" in shown
+    assert shown.count("A mistake is refused") == 2 + driver.REAL
 
 
 @pytest.mark.parametrize("folder", ["", pytest.param("extensions/", marks=loading.needs_nvcc)])
 def test_template_gradient(folder):
     shown = run_example(f"{folder}nhwc_gradient.py")
-    assert shown.count("matches hr.rgb_gradient" if driver.REAL else "needs a GPU") == 3
+    assert shown.count("matches hr.rgb_gradient") == 3

@@ -46,7 +46,7 @@ def each(blocks):
 
 def needs(block):
     """What a block needs besides a C compiler."""
-    found = [x for x in block.marks if not x.startswith("status=") and x != "gpu-output"]
+    found = [x for x in block.marks if not x.startswith("status=") and x != "kernels"]
     found += [x for x in OPTIONAL if re.search(rf"^(import|from) {x}\b", block.code, re.M)]
     if "__global__" in block.code or re.search(r"\.cu\b", block.code):
         found.append("nvrtc")
@@ -121,9 +121,7 @@ def test_a_block_runs(block, outcome):
         pytest.skip(f"needs {need}")
     status, output = outcome(block)
     assert status == block.status, output
-    if "gpu-output" in block.marks and not driver.REAL:
-        assert not re.search(r"^\w+(Error|Fault): ", output, re.M), output
-    elif block.output is not None:
+    if block.output is not None:
         assert pages.shows(block.output, output), f"The page has:\n{block.output}\nnot:\n{output}"
 
 

@@ -54,10 +54,10 @@ def prepare(blocks):
 
         # The default back end traces the same graph, then spends a minute in a C++ compiler.
         torch.compile = functools.partial(torch.compile, backend="aot_eager")
-    if not driver.REAL and any("cuda" in x.marks and x.language == "python" for x in blocks):
+    if not driver.REAL and any({"cuda", "kernels"} & set(x.marks) for x in blocks):
         import stand_ins
 
-        stand_ins.install()
+        stand_ins.install(with_fake=any(x.language == "python" and "cuda" in x.marks for x in blocks))
 
 
 def main(page, folder, *lines):
@@ -70,6 +70,8 @@ def main(page, folder, *lines):
         if block.file:
             Path(block.file).write_text(block.code)
             continue
+        on_cpu = "kernels" in block.marks and not driver.REAL
+        os.environ["HANDRAIL_DEVICE"] = "cpu" if on_cpu else "auto"
         outcome = run_shell(block) if block.language == "sh" else run_python(block, names)
         Path(f"{block.line}.json").write_text(json.dumps(outcome))
     os._exit(0)  # A page may end by spoiling CUDA, and then nothing can be freed.

@@ -12,7 +12,7 @@ Every block runs, in the order of its page, unless one of these applies:
     status=N       the shell's exit status
     cuda           it needs a GPU, but the fake CUDA and stand_ins.py will do
     gpu            it needs a real GPU, so only other `gpu` blocks may use what it makes
-    gpu-output     only a real GPU gives its output, since the fake does not run these kernels
+    kernels        it is written for a GPU; with none, it runs on host arrays and the CPU device
     NAME.h, libNAME.so, nvcc, ninja    it needs that header, library or program
 """
 

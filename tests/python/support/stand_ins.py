@@ -1,8 +1,11 @@
-"""Lets the manual's GPU code run on the fake CUDA, which PyTorch, CuPy and cuBLAS cannot use.
+"""Lets the manual's GPU code run on the CPU device, or on the fake CUDA.
+
+PyTorch, CuPy and cuBLAS can use neither. HANDRAIL_DEVICE says which a block is to get.
 
 It changes its process for good, so only page_runner.py installs it.
 """
 
+import os
 import sys
 import types
 from pathlib import Path
@@ -35,16 +38,20 @@ class Array(driver.DeviceArray):
         return self.of(self.get().astype(np.float64))
 
 
+def _on_cpu():
+    return os.environ.get("HANDRAIL_DEVICE") == "cpu"
+
+
 def _from_torch(make):
     def on_device(*arguments, device="cpu", **options):
         made = make(*arguments, **options)
-        return Array.of(made.numpy()) if device == "cuda" else made
+        return Array.of(made.numpy()) if device == "cuda" and not _on_cpu() else made
 
     return on_device
 
 
 def _from_numpy(make):
-    return lambda *arguments: Array.of(make(*arguments))
+    return lambda *arguments: (np.asarray if _on_cpu() else Array.of)(make(*arguments))
 
 
 def _with_emulated_kernels(build):
@@ -65,7 +72,7 @@ def _with_emulated_kernels(build):
 
 def _with_fake_runtime(load):
     def link(*files, **options):
-        if any("<<<" in Path(file).read_text() for file in files):
+        if not _on_cpu() and any("<<<" in Path(file).read_text() for file in files):
             files += (loading.SOURCES / "fake_runtime.c",)
             options |= {
                 "flags": ["--no-compress"],
@@ -82,12 +89,14 @@ def _with_drop_in(bind):
     return lambda library, **options: bind(libraries.get(library, library), **options)
 
 
-def install():
+def install(with_fake):
     sys.modules["cupy"] = cupy = types.ModuleType("cupy")
     for name in _MAKERS:
         setattr(cupy, name, _from_numpy(getattr(np, name)))
         if torch := sys.modules.get("torch"):
             setattr(torch, name, _from_torch(getattr(torch, name)))
+    if not with_fake:
+        return
     loading.real_nvrtc()
     cache.build = _with_emulated_kernels(cache.build)
     hr.load, hr.bind = _with_fake_runtime(hr.load), _with_drop_in(hr.bind)
