@@ -80,6 +80,7 @@ class Binding:
         invoke: int,
         closure: int,
         program: Program | None,
+        disguise: int,
         otherwise: Any,
         /,
     ) -> Self: ...

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from handrail._call.extensions import fallback
-from handrail._compile.devices import Choice
+from handrail._compile.devices import Choice, place
 from handrail._compile.light import inline, options
 from handrail._compile.request import LANGUAGES, PathLike, Request, Source, read_file, strings
 from handrail._compile.source import paths
@@ -53,7 +53,9 @@ def load(
     def request() -> Request:
         return _request(given, list(map(_read, files)), device)
 
-    return fallback.load("load", given, headers, request)
+    has_cuda = any(LANGUAGES.get(Path(each).suffix) == "cuda" for each in files)
+    on_cpu = _chose_cpu(device) and has_cuda
+    return fallback.load("load", given, headers, request, needs_cpu_device=on_cpu)
 
 
 def load_inline(
@@ -94,7 +96,12 @@ def load_inline(
         )
         return _request(given, code, device)
 
-    return fallback.load("load_inline", given, headers, request)
+    on_cpu = _chose_cpu(device) and bool(cuda_sources)
+    return fallback.load("load_inline", given, headers, request, needs_cpu_device=on_cpu)
+
+
+def _chose_cpu(device: object) -> bool:
+    return place(device, has_cuda=False).on_cpu
 
 
 def _given(function: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:

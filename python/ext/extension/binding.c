@@ -18,6 +18,7 @@ typedef struct binding {
     PyObject *otherwise; /* for a call that it refuses; a Binding is the next overload */
     hr_ext_accepts *accepts;
     void *closure;
+    int disguise;
     hri_signature signature;
     hri_host_function function;
 } binding;
@@ -32,10 +33,10 @@ static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *keyw
     self->given = Py_NewRef(arguments);
     self->signature = (hri_signature){.result = &nothing};
     self->function.trampoline = hri_extension_trampoline;
-    if (!PyArg_ParseTuple(arguments, "sO!O!nnKKKOO", &self->signature.name, &PyTuple_Type,
+    if (!PyArg_ParseTuple(arguments, "sO!O!nnKKKOiO", &self->signature.name, &PyTuple_Type,
                           &self->names, &PyDict_Type, &self->defaults, &self->positional_only,
                           &self->positional, &self->accepts, &self->function.address,
-                          &self->closure, &program, &self->otherwise) ||
+                          &self->closure, &program, &self->disguise, &self->otherwise) ||
         hrpy_check(hri_stand_ins_watch(self->function.address, &self->function.library)) < 0)
         Py_CLEAR(self);
     else if (Py_IS_TYPE(program, hrpy_program_class))
@@ -158,7 +159,7 @@ static PyObject *arrange(const binding *self, PyObject *arguments, PyObject *key
     return arranged;
 }
 
-static const binding *next_overload(const binding *self) {
+static binding *next_overload(const binding *self) {
     return Py_IS_TYPE(self->otherwise, self->base.ob_type) ? (binding *)self->otherwise : NULL;
 }
 
@@ -196,20 +197,41 @@ static int offer(attempt *self, const binding *overload, PyObject *arranged, boo
     return self->named_by != overload && convert_for(self, overload, arranged) < 0 ? -1 : 1;
 }
 
+/* Code that has its own way with CPU tensors keeps it. An assertion is not left to fail twice. */
+static PyObject *run_chosen(attempt *self, binding *overload) {
+    if (overload->disguise != HRPY_DISGUISE_ALWAYS) {
+        PyObject *result = run(&self->running, overload, self->given.items);
+        if (result || overload->disguise == HRPY_DISGUISE_NEVER ||
+            !hrpy_may_try_disguise(&self->running))
+            return result;
+        if (self->running.call.fault_record >= 0)
+            overload->disguise = HRPY_DISGUISE_ALWAYS;
+        PyErr_Clear();
+        PyObject *arranged = Py_NewRef(self->arranged);
+        const int converted = convert_for(self, overload, arranged);
+        Py_DECREF(arranged);
+        if (converted < 0)
+            return NULL;
+    }
+    self->running.is_disguised = true;
+    hrpy_disguise(self->given.items, self->given.count);
+    return run(&self->running, overload, self->given.items);
+}
+
 /* Among several overloads, a first round takes only exact types. */
-static PyObject *call(const binding *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
     attempt tried;
     tried.named_by = NULL;
-    const binding *last = self;
+    binding *last = self;
     int taken = 0;
     for (int convert = !next_overload(self); convert <= 1 && !taken; convert++) {
-        for (const binding *each = self; each && !taken; each = next_overload(each)) {
+        for (binding *each = self; each && !taken; each = next_overload(each)) {
             PyObject *arranged = arrange(last = each, arguments, keywords);
             taken = arranged ? offer(&tried, each, arranged, convert) : PyErr_Occurred() ? -1 : 0;
             Py_XDECREF(arranged);
         }
     }
-    PyObject *result = taken > 0 ? run(&tried.running, last, tried.given.items) : NULL;
+    PyObject *result = taken > 0 ? run_chosen(&tried, last) : NULL;
     drop(&tried);
     return taken ? result : PyObject_Call(last->otherwise, arguments, keywords);
 }

@@ -1,8 +1,6 @@
 /* Counted handles to tensors and other Python objects. The GIL guards the lists. */
 #include "ext/extension/extension.h"
 
-enum { CPU = 0, CUDA = 1 }; /* c10's device types */
-
 /* Those that outlasted their calls, or had none, and are not stale. A stale one is in no list, so a
  * call pays only for those that were used since the last. */
 static hri_call_array *kept;
@@ -54,7 +52,7 @@ static int read_directly(hrpy_counted *self) {
     const bool on_gpu = borrowed.device.type == HR_CUDA;
     self->shown.data = (char *)borrowed.data + borrowed.byte_offset;
     self->shown.scalar_type = scalar_type_of(type);
-    self->shown.device_type = on_gpu ? CUDA : CPU;
+    self->shown.device_type = on_gpu ? HRPY_ON_CUDA : HRPY_ON_CPU;
     self->shown.device_index = (int8_t)(on_gpu ? borrowed.device.id : -1);
     self->array.type = type;
     return 1;
@@ -97,7 +95,7 @@ static void measure(hrpy_counted *self) {
     array->data = array->begin = array->end = shown->data;
     if (shown->data)
         array->end += (last + 1) * hri_type_size(array->type);
-    array->gpu = shown->device_type == CUDA ? shown->device_index : HRI_HOST;
+    array->gpu = shown->device_type == HRPY_ON_CUDA ? shown->device_index : HRI_HOST;
 }
 
 static int read_tensor(hrpy_counted *self) {
@@ -110,6 +108,8 @@ static int read_tensor(hrpy_counted *self) {
     if (result < 0)
         return -1;
     measure(self);
+    if (self->is_disguised)
+        hrpy_show_disguise(&self->shown);
     return 0;
 }
 
@@ -169,6 +169,8 @@ void hrpy_counted_release(hr_ext_handle *shown) {
     if (!Py_IsInitialized()) /* A static variable is going, after Python. */
         return;
     PyGILState_STATE state = PyGILState_Ensure();
+    if (self->owner && shown->uses & HR_EXT_TOOK_POINTER)
+        self->owner->may_have_written = true;
     if (self->owner && self->owner != hrpy_running_now) {
         /* That call reads its list without the GIL, so it frees the handle itself. */
         Py_CLEAR(self->object);

@@ -9,7 +9,7 @@
 /* What handrail._call.extensions.values has set up. It is never freed. */
 typedef struct hrpy_torch {
     PyTypeObject *tensor_type, *parameter_type;
-    PyObject *constants, *describe, *simplify, *resolve, *current_stream;
+    PyObject *constants, *describe, *simplify, *resolve, *resolve_for_cpu, *current_stream;
     PyObject *error_classes, *has_function_mode, *without_overrides, *libraries;
     const hrpy_framework *framework;
 } hrpy_torch;
@@ -37,6 +37,8 @@ typedef struct hrpy_running {
     PyObject *failure; /* the exception of the last operation that failed */
     PyObject *restore; /* or NULL; puts back the GPU and stream that guards have changed */
     bool uses_default_stream;
+    bool is_disguised;     /* its CPU tensors pass for CUDA ones */
+    bool may_have_written; /* by an operation, or through a handle that is gone */
     hri_call call;
 } hrpy_running;
 
@@ -46,6 +48,7 @@ extern _Thread_local hrpy_running *hrpy_running_now;
 /* ---- Handles ---- */
 
 enum { HRPY_USUAL_RANK = 6 };
+enum { HRPY_ON_CPU = 0, HRPY_ON_CUDA = 1 }; /* c10's device types */
 
 typedef struct hrpy_counted {
     hr_ext_handle shown;
@@ -54,6 +57,7 @@ typedef struct hrpy_counted {
     hri_call_array array;  /* its place in that list */
     hri_call_array **link; /* what points to `array` */
     bool is_argument;
+    bool is_disguised;
     bool is_static; /* after a fault: a static variable leads to it */
     bool is_blank;  /* a factory made it, so the code has chosen its dtype */
     int64_t *room, usual[2 * HRPY_USUAL_RANK];
@@ -91,6 +95,28 @@ int hrpy_value_from(PyObject *object, const char *name, hr_ext_value *value);
 void hrpy_value_discard(hr_ext_value *value);
 
 PyObject *hrpy_value_object(const hr_ext_value *value);
+
+/* ---- The CPU device ---- */
+
+/* Which of a function's calls get disguised tensors, as in handrail._call.extensions.overloads. */
+enum { HRPY_DISGUISE_NEVER, HRPY_DISGUISE_IF_REFUSED, HRPY_DISGUISE_ALWAYS };
+
+static inline void hrpy_show_disguise(hr_ext_handle *shown) {
+    shown->device_type = HRPY_ON_CUDA;
+    shown->device_index = 0;
+}
+
+/* For the CPU tensors among them that have just got their handles. */
+void hrpy_disguise(const hr_ext_value *values, int64_t count);
+
+/* Whether an operation on these would give CUDA tensors. */
+bool hrpy_result_is_disguised(const hr_ext_value *arguments, int count);
+
+/* A move to or from a GPU never gives the tensor itself. It takes the reference to `result`. */
+PyObject *hrpy_copy_if_moved(PyObject *result, const hr_ext_value *arguments, int count);
+
+/* For a call that has raised: whether it only refused its arguments, and can safely run again. */
+bool hrpy_may_try_disguise(const hrpy_running *running);
 
 /* ---- Checks ---- */
 

@@ -10,11 +10,12 @@
 typedef struct operation {
     PyObject *function, *keywords, *bookmark;
     const char *label;
-    bool is_aten, is_factory, keeps_strides, reshapes, is_python;
+    bool is_aten, is_factory, keeps_strides, reshapes, writes, is_python, is_for_cpu;
 } operation;
 
-static const operation *resolve(const char *name) {
-    PyObject *found = PyObject_CallFunction(hrpy_pytorch.resolve, "s", name);
+static const operation *resolve(const char *name, bool for_cpu) {
+    PyObject *found = PyObject_CallFunction(
+        for_cpu ? hrpy_pytorch.resolve_for_cpu : hrpy_pytorch.resolve, "s", name);
     operation *self = found ? PyMem_Malloc(sizeof *self) : NULL;
     if (!self) {
         Py_XDECREF(found);
@@ -28,7 +29,9 @@ static const operation *resolve(const char *name) {
                         .is_factory = hrpy_get_integer(found, "is_factory"),
                         .keeps_strides = hrpy_get_integer(found, "keeps_strides"),
                         .reshapes = hrpy_get_integer(found, "reshapes"),
-                        .is_python = hrpy_get_integer(found, "is_python")};
+                        .writes = hrpy_get_integer(found, "writes"),
+                        .is_python = hrpy_get_integer(found, "is_python"),
+                        .is_for_cpu = hrpy_get_integer(found, "is_for_cpu")};
     return PyErr_Occurred() ? NULL : self;
 }
 
@@ -79,6 +82,10 @@ static int take_result(const operation *self, PyObject *object, const hr_ext_val
         hrpy_running_now ? (const hri_call_array *const *)hrpy_running_now->call.last_array : NULL;
     if (hrpy_value_from(object, name, result) < 0)
         return -1;
+    /* What Python code hands over is like an argument. */
+    if (self->is_for_cpu && (self->is_python ? hrpy_running_now && hrpy_running_now->is_disguised
+                                             : hrpy_result_is_disguised(values, count)))
+        hrpy_disguise(result, 1);
     const bool chosen = !self->keeps_strides || has_format ||
                         (first ? first->shown.uses & HR_EXT_SAW_STRIDES : self->is_aten);
     for (const hri_call_array *array = last ? *last : NULL; array; array = array->next) {
@@ -145,19 +152,23 @@ static PyObject *apply_as_cpp(const operation *self, const hr_ext_value *values,
     PyObject *undo = NULL;
     if (!self->is_python && hrpy_overrides_off(has_subclass(values, count), &undo) < 0)
         return NULL;
+    if (self->writes && hrpy_running_now)
+        hrpy_running_now->may_have_written = true;
     PyObject *result = apply(self, values, count);
+    if (result && self->is_for_cpu)
+        result = hrpy_copy_if_moved(result, values, count);
     hrpy_overrides_on(undo);
     return result;
 }
 
-static const char *call(void **site, const char *name, const hr_ext_value *arguments, int count,
-                        hr_ext_value *result) {
+static const char *call(void **site, const char *name, bool for_cpu, const hr_ext_value *arguments,
+                        int count, hr_ext_value *result) {
     *result = (hr_ext_value){.tag = HR_EXT_NONE};
     if (!Py_IsInitialized())
         return "Python has ended.";
     PyGILState_STATE state = PyGILState_Ensure();
     if (!*site)
-        *site = (void *)resolve(name);
+        *site = (void *)resolve(name, for_cpu);
     const operation *self = *site;
     PyObject *object = self && bookmark(self) == 0 && order_streams(self, true) == 0
                            ? apply_as_cpp(self, arguments, count)
@@ -233,6 +244,7 @@ static PyObject *prepare(PyObject *module, PyObject *given) {
                         .describe = hrpy_get(given, "describe"),
                         .simplify = hrpy_get(given, "simplify"),
                         .resolve = hrpy_get(given, "resolve"),
+                        .resolve_for_cpu = hrpy_get(given, "resolve_for_cpu"),
                         .current_stream = hrpy_get(given, "current_stream")};
     if (PyErr_Occurred() || !(found.framework = hrpy_framework_of(sample, "a tensor")))
         return NULL;

@@ -172,6 +172,7 @@ def _kernels_alone(space: Workspace, index: int, code: units.DeviceCode) -> Bina
         code.state,
         cubins=() if on_cpu else code.translation.cubins,
         on_cpu=on_cpu,
+        lacks_gpu=space.request.lacks_gpu,
         cpu_libraries=units.cpu_libraries(space, [code]),
         instance=code.translation.instance,
         globals=code.constants,

@@ -1,5 +1,6 @@
 """Chooses where kernels run."""
 
+import functools
 import os
 from typing import Literal, NamedTuple
 
@@ -12,13 +13,11 @@ ARCHITECTURE_WITHOUT_GPU = "sm_90"
 _VARIABLE = "HANDRAIL_DEVICE"
 _CHOICES = ("auto", "cuda", "cpu")
 
-_announced = False
-
 
 class Placement(NamedTuple):
     on_cpu: bool
-    for_lack_of: str = ""
-    """Why no GPU is usable, if that is what chose the CPU."""
+    lacks_gpu: bool
+    """Whether that is only because no GPU is usable."""
 
 
 def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placement:
@@ -30,22 +29,20 @@ def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placem
         which = " The arrays of each call choose among GPUs." if choice.startswith("cuda") else ""
         shown = choice if device is None else device
         raise ArgumentError(f'{name} is {shown!r}. Use "auto", "cuda" or "cpu".{which}')
-    lack = _native.missing_gpu(may_start_cuda) if choice == "auto" and has_cuda else ""
-    return Placement(choice == "cpu" or bool(lack), lack)
+    lacks_gpu = choice == "auto" and has_cuda and bool(_native.missing_gpu(may_start_cuda))
+    return Placement(choice == "cpu" or lacks_gpu, lacks_gpu)
 
 
-def announce(placement: Placement) -> None:
+@functools.cache
+def announce_cpu() -> None:
     """Says once that the CPU stands in. It is no warning, since some programs make those errors."""
-    global _announced
-    if placement.for_lack_of and not _announced:
-        import logging
+    import logging
 
-        _announced = True
-        logging.getLogger("handrail").warning(
-            'handrail: kernels run on the CPU. To choose that, pass device="cpu" or set %s=cpu. %s',
-            _VARIABLE,
-            placement.for_lack_of,
-        )
+    logging.getLogger("handrail").warning(
+        'handrail: kernels run on the CPU. To choose that, pass device="cpu" or set %s=cpu. %s',
+        _VARIABLE,
+        _native.missing_gpu(False),
+    )
 
 
 def number(architecture: str) -> int:

@@ -75,6 +75,7 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
         tuple(variable for each in device for variable in each.variables),
         tuple(variable for each in device for variable in each.state),
         on_cpu=space.request.on_cpu,
+        lacks_gpu=space.request.lacks_gpu,
         cpu_libraries=cpu_libraries,
         library=library,
         trampolines=callers,

@@ -40,6 +40,8 @@ class Binary(NamedTuple):
     cubins: tuple[bytes, ...] = ()
     """One for each architecture, unless `library` holds them."""
     on_cpu: bool = False
+    lacks_gpu: bool = False
+    """As in Request."""
     cpu_libraries: tuple[bytes, ...] = ()
     """Its kernels for the CPU: a shared library for each CUDA file, or one if it is relocatable."""
     library: bytes = b""

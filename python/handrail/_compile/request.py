@@ -80,6 +80,8 @@ class Request(NamedTuple):
     """Whether Python calls only what the extension itself binds."""
     on_cpu: bool = False
     """Whether its kernels run on the CPU. Then it has at most one architecture."""
+    lacks_gpu: bool = False
+    """Whether they do so only because no GPU is usable."""
 
 
 def headers_for(code: str) -> str:
@@ -107,11 +109,8 @@ def make_request(
     flags, linked = strings(flags, "flags"), strings(libraries, "libraries")
     folder = paths.current() if flags or linked else ""
     placement = devices.place(device, has_cuda, may_start_cuda=not named)  # or a fork would fail
-    devices.announce(placement)
     targets = _targets(named, placement.on_cpu) if has_cuda else ()
-    return Request(
-        tuple(sources), included, flags, linked, targets, folder, on_cpu=placement.on_cpu
-    )
+    return Request(tuple(sources), included, flags, linked, targets, folder, **placement._asdict())
 
 
 def _targets(named: tuple[str, ...], on_cpu: bool) -> tuple[str, ...]:

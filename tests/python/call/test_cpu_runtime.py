@@ -63,7 +63,9 @@ def test_launches_from_a_thread_and_a_constructor(mod):
 
 @pytest.mark.parametrize("name", ["add_to_stack", "add_to_freed"])
 def test_a_pointer_that_no_kernel_could_use(mod, name):
-    with pytest.raises(hr.ArgumentError, match=r"parameter x is given 0x.*host memory or no memory"):
+    with pytest.raises(
+        hr.ArgumentError, match=r"parameter x is given 0x.*host memory or no memory"
+    ):
         mod[name]()
 
 

@@ -57,7 +57,9 @@ def prepare(blocks):
     if not driver.REAL and any({"cuda", "kernels"} & set(x.marks) for x in blocks):
         import stand_ins
 
-        stand_ins.install(with_fake=any(x.language == "python" and "cuda" in x.marks for x in blocks))
+        stand_ins.install(
+            with_fake=any(x.language == "python" and "cuda" in x.marks for x in blocks)
+        )
 
 
 def main(page, folder, *lines):

@@ -12,7 +12,13 @@ from typing import Any
 from handrail import _native
 from handrail._call.extensions import library
 from handrail._call.extensions.objects import Box
-from handrail._call.extensions.overloads import Overload, Parameter, function, overloads_of
+from handrail._call.extensions.overloads import (
+    Disguise,
+    Overload,
+    Parameter,
+    function,
+    overloads_of,
+)
 
 __all__ = ["Overload", "Parameter", "function", "start"]
 
@@ -25,6 +31,7 @@ class _Extension:
     program: "_native.Program | None"
     names_at: NamesAt | None
     modules: list[ModuleType]  # its own, then its submodules
+    disguise: Disguise
 
 
 _starting: ContextVar[_Extension] = ContextVar("starting")
@@ -39,6 +46,7 @@ def start(
     names_at: NamesAt | None = None,
     *,
     importable: bool = True,
+    disguise: Disguise = Disguise.NEVER,
 ) -> ModuleType:
     """Runs the `hr_extension_start` at `address`, and returns the module that it fills.
 
@@ -49,7 +57,7 @@ def start(
     with _lock:
         earlier = extension = _latest.get(name)
         if extension is None or extension.address != address:
-            extension = _Extension(address, program, names_at, [_new_module(name)])
+            extension = _Extension(address, program, names_at, [_new_module(name)], disguise)
             token = _starting.set(extension)
             try:
                 with library.registering(name):
@@ -90,7 +98,13 @@ def describe(accepts: int, invoke: int, closure: int, address: int, result: str)
     extension = _starting.get()
     names = extension.names_at(address) if address and extension.names_at else None
     return _Described(
-        accepts, invoke, closure, extension.program, result=result, source_names=names or ()
+        accepts,
+        invoke,
+        closure,
+        extension.program,
+        result=result,
+        disguise=extension.disguise,
+        source_names=names or (),
     )
 
 

@@ -13,6 +13,7 @@ from handrail._compile.request import Request
 from handrail.errors import ArgumentError, CompileError
 
 _NOT_LIGHT = ("sycl_sources", "with_sycl", "is_standalone")
+_ONLY_LIGHT = "Kernels run on the CPU only with the light headers."
 
 
 class Unsupported(Exception):
@@ -20,15 +21,26 @@ class Unsupported(Exception):
 
 
 def load(
-    builder: str, arguments: Mapping[str, Any], headers: str, request: Callable[[], Request]
+    builder: str,
+    arguments: Mapping[str, Any],
+    headers: str,
+    request: Callable[[], Request],
+    *,
+    needs_cpu_device: bool,
 ) -> Any:
     """`builder` names PyTorch's function, and `arguments` are those that were given for it."""
     if headers not in ("auto", "light", "torch"):
         raise ArgumentError(f'headers is {headers!r}. Pass "auto", "light" or "torch".')
+    if headers == "torch" and needs_cpu_device:
+        raise ArgumentError(f'{_ONLY_LIGHT} Pass headers="auto", or device="cuda".')
     if headers != "torch":
         try:
             return _with_light_headers(arguments, request)
         except Unsupported as obstacle:
+            if needs_cpu_device:
+                raise CompileError(
+                    f'{obstacle}\n{_ONLY_LIGHT} If the code is right, pass device="cuda".'
+                ) from None
             if headers == "light":
                 raise CompileError(
                     f'{obstacle}\nIf the code is right, pass headers="auto" to use PyTorch\'s '

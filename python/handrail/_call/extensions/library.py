@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from handrail._call.extensions.overloads import Overload, function
+from handrail._call.extensions.overloads import Disguise, Overload, function
 from handrail.errors import ArgumentError
 
 
@@ -112,10 +112,44 @@ def _replace(registered: _Registered, operators: _Operators) -> None:
     for name, (signature, tags) in operators.schemas.items():
         if name not in registered.definitions:
             registered.definitions[name] = _define(name, signature, tags)
-    for (name, key), overload in operators.kernels.items():
+    for (name, key), overload in _with_cpu_device(operators.kernels).items():
         library, short = _library(name)
         registered.kernels.append(library)
         library.impl(short, _kernel(name, overload), key)
+        if (name, key) not in operators.kernels:
+            _let_python_override(library)
+
+
+def _with_cpu_device(kernels: dict[tuple[str, str], Overload]) -> dict[tuple[str, str], Overload]:
+    """On the CPU device, what is for CUDA tensors serves CPU tensors too."""
+    found = {
+        (name, key): dataclasses.replace(each, disguise=Disguise.NEVER) if "CPU" in key else each
+        for (name, key), each in kernels.items()
+    }
+    for (name, key), each in kernels.items():
+        if each.disguise is Disguise.NEVER or key not in ("CUDA", "AutogradCUDA"):
+            continue
+        if each.disguise is Disguise.ALWAYS or not _has_cpu_code(name, kernels):
+            for_cpu = dataclasses.replace(each, disguise=Disguise.ALWAYS)
+            found[name, key.replace("CUDA", "CPU")] = for_cpu
+    return found
+
+
+def _has_cpu_code(name: str, kernels: dict[tuple[str, str], Overload]) -> bool:
+    import torch
+
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    keys = ("CPU", "CompositeExplicitAutograd", "CompositeImplicitAutograd")
+    is_defined = _schema(name) is not None
+    return any((name, key) in kernels or (is_defined and has_kernel(name, key)) for key in keys)
+
+
+def _let_python_override(library: Any) -> None:
+    """The program may go on to register CPU code of its own, which PyTorch would refuse."""
+    import torch
+
+    torch.library._impls -= library._op_impls
+    library._op_impls.clear()
 
 
 def _retire(name: str) -> None:

@@ -4,6 +4,7 @@ from types import ModuleType
 
 from handrail._call import opening
 from handrail._call.extensions import binding, values
+from handrail._call.extensions.overloads import Disguise
 from handrail._call.load.program import Program, load_programs
 from handrail._compile.products import Build
 
@@ -35,9 +36,16 @@ def start(
         opening.address_in(program.library, _START),
         dict(program.binary.parameter_names),
     )
-    native = (kernels or program).native
+    owner, disguise = kernels or program, Disguise.NEVER
+    if owner.binary.cpu_libraries:
+        disguise = Disguise.IF_REFUSED if owner.binary.lacks_gpu else Disguise.ALWAYS
     module = binding.start(
-        name, address, native, lambda at: named.get(at - address), importable=importable
+        name,
+        address,
+        owner.native,
+        lambda at: named.get(at - address),
+        importable=importable,
+        disguise=disguise,
     )
     module.__file__ = path_of(program)
     return module

@@ -24,6 +24,7 @@ _QUICKER = {
 }
 _FACTORIES = ("empty", "zeros", "ones", "full", "empty_strided")
 _MOVING = ("cuda:exchange_device", "cuda:set_stream")
+_WRITING = ("objects:call", "objects:operate", "tensors:index_put", "tensors:method")
 _KEEP_STRIDES = (
     *("clone", "to", "_to_copy", "type_as", "detach", "alias"),
     *("view", "view_as", "reshape", "reshape_as", "flatten", "unflatten", "squeeze", "unsqueeze"),
@@ -43,6 +44,10 @@ class Operation(NamedTuple):
     """Whether its result has an argument's strides, although the code has not asked for them."""
     reshapes: bool = False
     """Whether it may change a tensor's sizes or address."""
+    writes: bool = False
+    """Whether it may change anything that its caller can see."""
+    is_for_cpu: bool = False
+    """Whether it comes from cpu_device.py."""
     is_python: bool = False
     """Whether it is a Python call under PyTorch's headers too, which `__torch_function__` sees."""
     bookmark: Callable[[], Callable[[], None]] | None = None
@@ -66,6 +71,7 @@ def resolve(name: str) -> Operation:
             keeps_strides=module != "tensors"
             or function == "data",  # such as an item of a py::list
             reshapes=name == "objects:call",
+            writes=name in _WRITING,
             is_python=module == "objects" or name == "tensors:plain",
             bookmark=_stream_bookmark if name in _MOVING else None,
         )
@@ -78,6 +84,7 @@ def resolve(name: str) -> Operation:
         base,
         tuple(each.name for each in arguments if each.kwarg_only),
         is_aten=True,
+        writes=operator._schema.is_mutable,
         is_factory=base.removeprefix("new_").removesuffix("_like") in _FACTORIES,
         keeps_strides=base.endswith("_like") or base in _KEEP_STRIDES or _is_pointwise(operator),
         reshapes=torch.Tag.inplace_view in operator.tags

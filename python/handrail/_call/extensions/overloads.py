@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,14 @@ from handrail._compile.light import pytorch
 from handrail.errors import ArgumentError
 
 REQUIRED: Any = object()
+
+
+class Disguise(IntEnum):
+    """Which calls see their CPU tensors as CUDA ones, in code that runs on the CPU device."""
+
+    NEVER = 0
+    IF_REFUSED = 1
+    ALWAYS = 2
 
 
 class _Named:
@@ -63,6 +72,7 @@ class Overload:
     named: int = 0  # how many of the parameters have had a py::arg
     positional_only: int = 0
     first_keyword_only: int | None = None
+    disguise: Disguise = Disguise.NEVER
 
     def binding(self, name: str, otherwise: Callable[..., Any]) -> "_native.Binding":
         """If `otherwise` is a Binding, that is the function's next overload."""
@@ -76,6 +86,7 @@ class Overload:
             self.invoke,
             self.closure,
             self.program,
+            self.disguise,
             otherwise,
         )
         made.__name__ = name

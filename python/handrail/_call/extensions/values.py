@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from handrail import _native
-from handrail._call.extensions import operations
+from handrail._call.extensions import cpu_device, operations
 from handrail._frameworks import framework_of
 
 
@@ -145,6 +145,7 @@ def prepare() -> None:
             describe=_describe,
             simplify=_simplify,
             resolve=operations.resolve,
+            resolve_for_cpu=cpu_device.resolve,
             current_stream=_current_stream,
         )
     )

@@ -9,6 +9,7 @@ from handrail._call import libraries, opening
 from handrail._call.declarations import Declaration, declared_signature
 from handrail._call.globals import address_of
 from handrail._call.overload import Overload
+from handrail._compile import devices
 from handrail._compile.products import Binary, Build, DeviceState
 from handrail._compile.signatures import trampolines
 from handrail._diagnose.faults import guard
@@ -98,6 +99,8 @@ def load_programs(build: Build) -> list[Program]:
     needed = [path for binary in build.binaries for path in binary.needed]
     libraries.check(needed)
     if build.token not in _loaded:
+        if any(binary.lacks_gpu for binary in build.binaries):
+            devices.announce_cpu()
         _loaded.setdefault(build.token, [Program(binary) for binary in build.binaries])
         libraries.check(needed)
     return _loaded[build.token]

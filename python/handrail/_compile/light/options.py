@@ -39,7 +39,6 @@ def request(
     has_cuda = any(each.language == "cuda" for each in sources)
     included = (paths.absolute(x.strip()) for x in strings(include_paths, "extra_include_paths"))
     placement = devices.place(device, has_cuda)
-    devices.announce(placement)
     return Request(
         tuple(sources),
         tuple(each for each in included if not _is_replaced(each)),
@@ -50,7 +49,7 @@ def request(
         ("-O0", *_words(cflags, "extra_cflags")),
         name,
         bindings_only=True,
-        on_cpu=placement.on_cpu,
+        **placement._asdict(),
     )
 
 

@@ -48,6 +48,8 @@ class Flags:
         flags: Iterator[str] = filter(None, request.flags)
         if request.extension:
             flags = iter([*pytorch.flags(request.extension, self._has_cuda), *flags])
+            if request.on_cpu and any(each.language == "cuda" for each in request.sources):
+                self.macros.append("-DHR_CPU_DEVICE=1")
         for flag in flags:
             self._add(flag, flags)
 

@@ -29,7 +29,9 @@ def compile_runtime(space: Workspace) -> Path:
     """It is compiled with the user's toolkit, whose release decides the layout of some types."""
     architecture = (*space.request.architectures, devices.ARCHITECTURE_WITHOUT_GPU)[0]
     parts = "".join(f'#include "{each.name}"\n' for each in sorted(_FOLDER.glob("*.c")))
-    return _compile(space, f"#define ARCHITECTURE {devices.number(architecture)}\n{parts}")
+    macros = f"#define ARCHITECTURE {devices.number(architecture)}\n"
+    macros += f"#define IS_EXTENSION {bool(space.request.extension):d}\n"
+    return _compile(space, macros + parts)
 
 
 def compile_refusals(space: Workspace, symbols: Iterable[str]) -> Path:

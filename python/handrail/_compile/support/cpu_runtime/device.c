@@ -80,8 +80,9 @@ cudaError_t cudaChooseDevice(int *device, const struct cudaDeviceProp *wanted) {
     GIVE(device, 0);
 }
 
+/* -1 is what a CPU tensor gives for its device. */
 cudaError_t cudaSetDevice(int device) {
-    REQUIRE(device == 0, cudaErrorInvalidDevice);
+    REQUIRE(device == 0 || (IS_EXTENSION && device == -1), cudaErrorInvalidDevice);
     return cudaSuccess;
 }
 

@@ -2,7 +2,8 @@
  *
  * There is one device, all work is complete on return, and device memory is host memory. So streams
  * order nothing, and a copy's direction does not matter. The files of this folder are compiled as
- * one, with the macro ARCHITECTURE. call/cpu_runtime.h and cpu/allocations.h have the other side.
+ * one, with the macros ARCHITECTURE and IS_EXTENSION. call/cpu_runtime.h and cpu/allocations.h have
+ * the other side.
  */
 #pragma once
 

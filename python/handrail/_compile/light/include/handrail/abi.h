@@ -9,6 +9,11 @@
 extern "C" {
 #endif
 
+/* 1 in an extension whose kernels run on the CPU. */
+#ifndef HR_CPU_DEVICE
+#define HR_CPU_DEVICE 0
+#endif
+
 /* What the code has done with a tensor. Launches are checked against it. */
 enum { HR_EXT_TOOK_POINTER = 1, HR_EXT_SAW_STRIDES = 2 };
 
@@ -81,9 +86,10 @@ typedef struct hr_ext_host {
     /* Calls the Python function that handrail._call.extensions.operations finds for `name`. `site`
      * is a static pointer, at first NULL, that remembers it. On success it returns NULL, and
      * `discard` is due for the result. Otherwise it returns the exception's message, which lasts
-     * until this thread's next failure, and puts its class in the result's `integer`. */
-    const char *(*call)(void **site, const char *name, const hr_ext_value *arguments, int count,
-                        hr_ext_value *result);
+     * until this thread's next failure, and puts its class in the result's `integer`. With
+     * `for_cpu`, the CPU stands in for cuda:0. */
+    const char *(*call)(void **site, const char *name, bool for_cpu, const hr_ext_value *arguments,
+                        int count, hr_ext_value *result);
     void (*discard)(hr_ext_value *result);
     void (*release)(hr_ext_handle *handle);
     void (*refresh)(hr_ext_handle *handle);

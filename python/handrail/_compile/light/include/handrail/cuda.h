@@ -192,7 +192,11 @@ class CUDAStream {
 
 inline CUDAStream getCurrentCUDAStream(DeviceIndex index = -1) {
     index = handrail::light::chosen_gpu(index);
+#if HR_CPU_DEVICE
+    return {reinterpret_cast<cudaStream_t>(HR_CALL(int64_t, "cuda:current_stream")), index};
+#else
     return {static_cast<cudaStream_t>(hri_extension_host->current_stream(index)), index};
+#endif
 }
 
 inline CUDAStream getDefaultCUDAStream(DeviceIndex index = -1) {

@@ -140,7 +140,8 @@ inline void warn(const std::string &message) {
     text.tag = HR_EXT_STRING;
     text.count = static_cast<int64_t>(message.size());
     text.text = message.c_str();
-    if (const char *failure = hri_extension_host->call(&site, "tensors:warn", &text, 1, &result))
+    if (const char *failure =
+            hri_extension_host->call(&site, "tensors:warn", false, &text, 1, &result))
         fail_as_python(failure, result.integer);
     hri_extension_host->discard(&result);
 }

@@ -15,7 +15,7 @@ class Mode {
     ~Mode() {
         static void *site;
         hr_ext_value result;
-        if (!hri_extension_host->call(&site, "tensors:leave", &inside_, 1, &result))
+        if (!hri_extension_host->call(&site, "tensors:leave", false, &inside_, 1, &result))
             hri_extension_host->discard(&result);
     }
 

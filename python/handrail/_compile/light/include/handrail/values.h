@@ -62,8 +62,9 @@ class Call {
     }
     __attribute__((noinline)) const hr_ext_value &
     run(void **site, const char *name, std::initializer_list<hr_ext_value> arguments) {
-        if (const char *failure = hri_extension_host->call(
-                site, name, arguments.begin(), static_cast<int>(arguments.size()), &result_))
+        if (const char *failure =
+                hri_extension_host->call(site, name, HR_CPU_DEVICE, arguments.begin(),
+                                         static_cast<int>(arguments.size()), &result_))
             fail_as_python(failure, result_.integer);
         has_result_ = true;
         return result_;
