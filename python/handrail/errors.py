@@ -10,7 +10,9 @@ class ArgumentError(Error, TypeError, ValueError):
 
 
 class CompileError(Error):
-    """Source code did not compile."""
+    """Source code did not compile. The message fits a screen, and `output` has it in full."""
+
+    output: str = ""
 
 
 class LibraryError(Error):

@@ -13,6 +13,8 @@ from handrail.errors import ArgumentError, Error
 if TYPE_CHECKING:
     from handrail._call.load.templates import Instances
 
+_MOST_SHOWN = 12
+
 
 class Overloads:
     """The extension calls `only`, or else what `chosen` has, and asks `choose` as a last resort."""
@@ -85,5 +87,9 @@ class Overloads:
                 raise refusals[0]
         finally:
             refusals.clear()  # Their tracebacks lead back here, and would keep the arrays alive.
-        shown = "".join(f"\n  {each.signature}" for each in listed)
+        nearest = sorted(listed, key=lambda each: arguments.distance(each.signature))
+        some = listed if len(listed) <= _MOST_SHOWN else nearest[:_MOST_SHOWN]
+        shown = "".join(f"\n  {each.signature}" for each in some)
+        if len(some) < len(listed):
+            shown += f"\nand {len(listed) - len(some)} more, which help() lists."
         raise ArgumentError(f"No overload of {self.name} takes ({arguments}). There are:{shown}")

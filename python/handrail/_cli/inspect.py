@@ -3,6 +3,8 @@
 import argparse
 import sys
 
+from handrail.errors import CompileError
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE", help="a .cu, .cpp or .c file")
@@ -16,6 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             option, dest=name, action="append", default=[], metavar=metavar, help=meaning
         )
     parser.add_argument("--arch", help="such as sm_90 (default: this machine's GPUs)")
+    parser.add_argument("--stubs", action="store_true", help="print a .pyi file, for editors")
+    parser.add_argument("--verbose", action="store_true", help="show all of a compiler's errors")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -32,8 +36,16 @@ def run(arguments: argparse.Namespace) -> int:
         arguments.arch,
         "cuda",
     )
-    built = cache.build(request)
+    try:
+        built = cache.build(request)
+    except CompileError as error:
+        raise CompileError(error.output) if arguments.verbose and error.output else error from None
     for warning in built.warnings:
         print(warning, file=sys.stderr)
+    if arguments.stubs:
+        from handrail._cli import _stubs
+
+        print(_stubs.text(built))
+        return 0
     print(str(built) or "// There are no kernels, functions or variables.")
     return 0

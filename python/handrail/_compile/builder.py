@@ -20,6 +20,9 @@ from handrail.errors import CompileError
 _MISSING_CUDA_HEADER = re.compile(
     r'open source file "(cuda([/.]|_(fp|bf)\d)|nv/|crt/|cooperative_groups|mma\.h)'
 )
+_LAUNCHES_FROM_DEVICE = re.compile(
+    r"requires separate compilation|Unresolved extern function '(__)?cuda[A-Z]"
+)
 # Code that may mean something else as C++17. To ask if __cplusplus is defined is not such.
 _TELLS_CXX_20 = re.compile(
     rb"(?<!def )(?<!defined[ (])(?<!// )(?<!/\* )__cplusplus"
@@ -105,8 +108,8 @@ def _obstacle(space: Workspace, said: str) -> str:
         raise CompileError(short) from None
     if not space.request.bindings_only:
         raise CompileError(
-            f"{short}\n\nhr.load has light headers in place of PyTorch's. If the code is right, "
-            "use handrail.cpp_extension.load, which turns to PyTorch's own where it must."
+            "hr.load has light headers in place of PyTorch's. If the code is right, use "
+            f"handrail.cpp_extension.load, which turns to PyTorch's own where it must.\n{short}"
         ) from None
     return short
 
@@ -143,7 +146,7 @@ def _binaries(plan: units.Plan, indices: list[int]) -> list[Binary]:
         compiled = {at: units.DeviceJob(plan, Nvrtc(space), plan.unit(at)).result() for at in cuda}
     except CompileError as refusal:
         if locate.find_nvcc() is None:
-            raise CompileError(f"{refusal}\n\n{_advice_without_nvcc(str(refusal))}") from None
+            raise CompileError(f"{_advice_without_nvcc(str(refusal))}\n{refusal}") from None
         space.messages.clear()
         return [_library_with_cuda(plan, cuda + host)]
     kernels = [_kernels_alone(space, at, code) for at, code in compiled.items()]
@@ -158,8 +161,8 @@ def _advice_without_nvcc(refusal: str) -> str:
             "CUDA_HOME at a toolkit."
         )
     return (
-        "NVRTC compiles device code only. Host code in a .cu file, and headers that NVRTC "
-        f"refuses, need nvcc. {locate.missing_nvcc()}"
+        "If the code is right, it needs nvcc, as host code in a .cu file and some headers do. "
+        f"{locate.missing_nvcc()} NVRTC, which compiles device code only, said:"
     )
 
 
@@ -183,7 +186,8 @@ def _library_with_cuda(plan: units.Plan, indices: list[int]) -> Binary:
     try:
         return build_library(plan, indices)
     except CompileError as error:
-        if len(indices) == 1 or "Unresolved extern function" not in str(error):
+        calls_other_file = len(indices) > 1 and "Unresolved extern function" in str(error)
+        if not (calls_other_file or _LAUNCHES_FROM_DEVICE.search(str(error))):
             raise
-    plan.space.flags.cuda.append("-rdc=true")  # One file calls a device function of another.
+    plan.space.flags.cuda.append("-rdc=true")
     return build_library(plan, indices)

@@ -19,6 +19,7 @@ from handrail._compile.products import Binary, Build
 from handrail._compile.request import Instance, Probe, Request
 from handrail._compile.source import stamps
 from handrail._compile.tools import locate
+from handrail.errors import CompileError
 
 T = TypeVar("T")
 
@@ -70,7 +71,13 @@ def cached(subject: object, make: Callable[[], tuple[T, stamps.Stamps | None]]) 
         kept, files = pickle.loads(_native.cache_get(key) or b"")
         if stamps.are_current(files):
             return cast(T, kept)
-    value, read = make()
+    try:
+        value, read = make()
+    except CompileError as error:
+        from handrail._compile.tools import brevity
+
+        brevity.shorten(error)
+        raise
     if read is not None:
         _native.cache_put(key, pickle.dumps((value, read)))
     return value

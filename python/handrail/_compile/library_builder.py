@@ -12,7 +12,7 @@ from handrail._compile.instances import host_state
 from handrail._compile.light import linking, parameters
 from handrail._compile.products import Binary
 from handrail._compile.signatures import keeping, trampolines
-from handrail._compile.tools import cpu_runtime, host, locate, nvcc
+from handrail._compile.tools import cpu_runtime, host, known_libraries, locate, nvcc
 from handrail._compile.tools.workspace import Unit, Workspace
 from handrail._types.model import Global, Signature
 from handrail.errors import CompileError
@@ -173,7 +173,11 @@ def _link(
         named, on_cpu = _shared_libraries(space), space.request.on_cpu
         inputs += map(Path, linking.implicit_libraries(objects.values(), named, on_cpu))
     try:
-        library = host.link(space, inputs, languages, options)
+        library = known_libraries.linked(
+            space,
+            lambda more: host.link(space, [*inputs, *more], languages, options),
+            objects.values(),
+        )
     except CompileError as error:
         if plan.instance and re.search("TPOFF|TLSLE", str(error)):
             raise host_state.refusal("It uses a thread_local variable") from None

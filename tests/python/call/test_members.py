@@ -1,13 +1,15 @@
 """What a module offers beyond exported free functions."""
 
 import inspect
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import handrail as hr
 from handrail._compile.source import outline
-from loading import SOURCES, load, needs_cxx, needs_nvcc
+from loading import SOURCES, device, load, needs_cxx, needs_nvcc
 
 pytestmark = needs_cxx
 
@@ -153,7 +155,7 @@ template <class T, int STEP> __global__ void ramp(T *out) { out[threadIdx.x] = S
 
 @pytest.fixture(scope="module")
 def kernels():
-    return load(source=KERNELS)
+    return load(source=KERNELS, device="cpu")
 
 
 def test_a_file_of_kernels(kernels):
@@ -161,6 +163,59 @@ def test_a_file_of_kernels(kernels):
     assert dir(kernels) == ["BLOCK", "new", "ramp", "sample", "scale", "shape"]
     defaults = [each.default for each in inspect.signature(kernels.scale).parameters.values()]
     assert defaults[2:] == [64, 1.0]
+
+
+def test_a_dict_for_a_kernels_pointer_to_a_const_struct(kernels):
+    vectors = np.zeros((2, 2), np.float32)
+    kernels.scale[1, 2](vectors, {"count": 3, "scale": 0.5})
+    assert vectors.tolist() == [[66.5, 0]] * 2
+    kernels.scale[1, 1](vectors, kernels.new("Options", (2, 1)), add=0)
+    assert vectors[0, 0] == 66
+    with pytest.raises(hr.ArgumentError, match="v is a dict"):
+        kernels.scale[1, 1]({"x": 0, "y": 0}, (1, 1))
+
+
+@pytest.mark.gpu
+def test_such_a_dict_is_uploaded():
+    vectors = device([0, 0])
+    hr.load(source=KERNELS).scale[1, 1](vectors, {"count": 3, "scale": 0.5})
+    assert hr.view(vectors)[0] == 66.5
+
+
+def test_a_kernel_deduces_what_keywords_leave_out(kernels):
+    out = np.zeros(3, np.int16)
+    kernels.ramp.specialize(STEP=5)[1, 3](out)
+    assert out.tolist() == [0, 5, 10]
+
+
+def test_textures_of_cupy(kernels, monkeypatch):
+    module = SimpleNamespace(TextureObject=type("TextureObject", (), {"ptr": 2**40}))
+    module.SurfaceObject = type("SurfaceObject", (), {"ptr": 1})
+    monkeypatch.setitem(sys.modules, "cupy.cuda.texture", module)
+    out, texture = np.zeros(1, np.uint64), module.TextureObject()
+    kernels.sample[1, 1](texture, out, 0)
+    assert out[0] == 2**40
+    for arguments in [(module.SurfaceObject(), out, 0), (texture, out, texture)]:
+        with pytest.raises(hr.ArgumentError, match="Object, but its type is"):
+            kernels.sample[1, 1](*arguments)
+
+
+@pytest.mark.gpu
+def test_a_real_texture_of_cupy():
+    cupy = pytest.importorskip("cupy")
+    texture, runtime = cupy.cuda.texture, cupy.cuda.runtime
+    x, out = cupy.arange(4, dtype="float32"), cupy.zeros(4, "float32")
+    resource = texture.ResourceDescriptor(
+        runtime.cudaResourceTypeLinear,
+        arr=x,
+        chDesc=texture.ChannelFormatDescriptor(32, 0, 0, 0, runtime.cudaChannelFormatKindFloat),
+        sizeInBytes=x.nbytes,
+    )
+    image = texture.TextureObject(resource, texture.TextureDescriptor(readMode=0))
+    source = """__global__ void fetch(cudaTextureObject_t image, float *out) {
+        out[threadIdx.x] = tex1Dfetch<float>(image, threadIdx.x); }"""
+    hr.load(source=source).fetch[1, 4](image, out)
+    assert out.tolist() == [0, 1, 2, 3]
 
 
 @needs_nvcc

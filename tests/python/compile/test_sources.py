@@ -147,7 +147,7 @@ def test_an_error_has_the_users_file_and_line(write, suffix, before):
 
 
 def test_a_missing_compiler_is_named(write, no_nvcc, monkeypatch):
-    with pytest.raises(hr.CompileError, match=r"(?s)need nvcc.*CUDA_HOME.*Install"):
+    with pytest.raises(hr.CompileError, match=r"^[^\n]*needs nvcc.*CUDA_HOME.*Install"):
         load(source="void launch() {}")
     monkeypatch.delenv("CC", raising=False)
     monkeypatch.setenv("PATH", "")
@@ -163,7 +163,7 @@ def test_an_old_gpu_is_pointed_to_cuda_12():
 
 
 def test_a_missing_header_of_cudas_points_to_the_extra(no_nvcc):
-    with pytest.raises(hr.CompileError, match=r"(?s)nv/absent.*handrail\[cu13\]"):
+    with pytest.raises(hr.CompileError, match=r"handrail\[cu13\].*\n.*nv/absent"):
         load(source="#include <nv/absent>\n__global__ void k() {}")
     with pytest.raises(hr.CompileError, match="cuda_utils") as caught:
         load(source='#include "cuda_utils.h"\n__global__ void k() {}')
@@ -254,6 +254,6 @@ def test_a_link_error_names_each_symbol_once_and_is_short(write):
     calls = "".join(f"void g{at}(int); void f{at}() {{ g0(1); g{at}(2); }}\n" for at in range(50))
     with pytest.raises(hr.CompileError) as caught:
         load(write("calls.cpp", calls))
-    lines = str(caught.value).splitlines()
+    _advice, *lines = str(caught.value).splitlines()
     assert lines[0].endswith("calls.cpp:1: undefined reference to g0(int)")
     assert lines[10:] == ["There are 40 more."]

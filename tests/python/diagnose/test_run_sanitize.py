@@ -15,7 +15,7 @@ words, options = sys.argv[1:], {}
 while words[0].startswith("--"):
     options[words[0]], words = words[1], words[2:]
 if "REFUSE" not in os.environ:
-    subprocess.run(words)
+    subprocess.run(words, env=os.environ | {"OPTIONS": str(options)})
 with open(options["--log-file"] % (), "w") as log:
     log.write(os.environ["LOG"])
 """
@@ -38,6 +38,15 @@ def overrun(thread, place="scale(float *)+0x70 in /src/scale.cu:3"):
         "        Host Frame: step in /src/train.py:12",
         "        Host Frame: <module> in /src/train.py:20",
         "",
+    ]
+
+
+def race(severity):
+    return [
+        f"{severity}: Race reported between Write access at sum(int *)+0x70 in a.cu:4",
+        "    and Read access at sum(int *)+0x90 in a.cu:5 [124 hazards]",
+        "",
+        "RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)",
     ]
 
 
@@ -89,6 +98,15 @@ def test_errors_are_grouped_by_place():
         ),
         (log("A kind of error that is new", "ERROR SUMMARY: 1 error"), "could not check", True),
         ("", "could not check", True),
+        (log("RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)"), "no errors", False),
+        (log("RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)"), "could not", True),
+        (log(*race("Warning")), "Race reported between Write access at sum(int *) in", True),
+        (log(*race("Error")), "a.cu:4, 1 time\n  and Read access at sum(int *) in a.cu:5", True),
+        (
+            log("Barrier error detected. Divergent thread(s) in warp.", *overrun(0)[1:3]),
+            "in warp. at scale(float *) in /src/scale.cu:3, 1 time\n  first by thread (0,0,0)",
+            True,
+        ),
     ],
 )
 def test_summaries(text, expected, failed):
@@ -103,14 +121,14 @@ def sanitize(tmp_path):
     temporary = tmp_path / "100%"
     temporary.mkdir()
 
-    def run(text, *arguments, **options):
+    def run(text, *arguments, before=(), **options):
         if "LOG" in options:
             stand_in = program(tmp_path / "bin" / "compute-sanitizer", STAND_IN)
             options["CUDA_HOME"] = stand_in.parents[1]
             options["TMPDIR"] = temporary
         (tmp_path / "script.py").write_text(text)
         options.setdefault("TMPDIR", tmp_path)
-        return handrail("run", "--sanitize", tmp_path / "script.py", *arguments, **options)
+        return handrail("run", "--sanitize", *before, tmp_path / "script.py", *arguments, **options)
 
     return run
 
@@ -143,6 +161,16 @@ def test_errors_keep_the_log_and_fail_a_script_that_succeeded(sanitize, text, st
     assert "found 2 errors" in done.stderr
     assert ("handrail: SIGABRT" in done.stderr) == (status < 0)
     assert Path(done.stderr.rpartition("report is in ")[2].strip()).read_text() == OVERRUNS
+
+
+def test_another_tool(sanitize):
+    script = "import os; print(os.environ['OPTIONS'])"
+    done = sanitize(script, before=["--tool", "racecheck"], LOG=log(*race("Error")))
+    assert "'--tool': 'racecheck'" in done.stdout
+    assert "--padding" not in done.stdout
+    assert (done.returncode, "racecheck.log" in done.stderr) == (1, True)
+    done = sanitize(script, before=["racecheck"], LOG=CLEAN)
+    assert (done.returncode, "--tool racecheck" in done.stderr) == (2, True)
 
 
 def test_a_sanitizer_that_skips_the_script_is_a_failure(sanitize):

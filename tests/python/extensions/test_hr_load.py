@@ -58,7 +58,7 @@ def test_functions_of_tensors_need_no_binding(module):
 
 def test_a_gap_names_the_way_out(tmp_path):
     (tmp_path / "gap.cpp").write_text("#include <torch/script.h>\ntorch::jit::Module m;")
-    with pytest.raises(hr.CompileError, match=r"(?s)jit.*cpp_extension\.load"):
+    with pytest.raises(hr.CompileError, match=r"cpp_extension\.load.*\n.*jit"):
         hr.load(tmp_path / "gap.cpp")
 
 

@@ -130,7 +130,7 @@ class Instances:
         try:
             return cache.deduce(self._request, self._module, probe)
         except CompileError as error:
-            if not re.search(r"no (instance of|matching function)", str(error)):
+            if not re.search(r"no (instance of|matching function)", error.output):
                 raise
             return error
 

@@ -6,22 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from handrail._compile.binary import symbols
-from handrail._compile.tools import cpu_runtime, locate
+from handrail._compile.tools import cpu_runtime, known_libraries, locate
 from handrail.errors import CompileError
 
-_IMPLICIT = {
-    "cublas": r"cublas(?!Lt)[A-Z]",
-    "cublasLt": r"cublasLt[A-Z]",
-    "cuda": r"cu[A-Z][a-z]",
-    "cudnn": r"cudnn[A-Z]",
-    "cufft": r"cufft[A-Z]",
-    "curand": r"curand[A-Z]",
-    "cusolver": r"cusolver[A-Z]",
-    "cusparse": r"cusparse[A-Z]",
-    "gomp": r"GOMP_|omp_",
-    "nvrtc": r"nvrtc[A-Z]",
-}
-"""Each one's name, and how its symbols start."""
 _OF_CUDA = re.compile(r"cu[a-z]*[A-Z]|npp|nccl|dlv?sym")
 # Without a handle of its own, cuBLAS works on PyTorch's stream.
 _SEEN = re.compile(
@@ -38,7 +25,11 @@ def implicit_libraries(objects: Iterable[Path], named: list[str], on_cpu: bool) 
         ):
             raise CompileError(f"error: {path} is built with PyTorch's own headers")
     used = symbols.undefined(objects)
-    needed = (name for name, start in _IMPLICIT.items() if any(re.match(start, x) for x in used))
+    needed = (
+        name
+        for name, start in known_libraries.PREFIXES.items()
+        if any(re.match(start, x) for x in used)
+    )
     return [_file(name) for name in needed if not (on_cpu and cpu_runtime.replaces(name))]
 
 
@@ -55,5 +46,4 @@ def _file(name: str) -> str:
 
         home = os.path.realpath(torch.__path__[0])
         return str(max(loaded, key=lambda path: len(os.path.commonpath([path, home]))))
-    stubs = locate.toolkit_folders("lib") if name == "cuda" else []  # There may be no driver.
-    return locate.library(name, [f"{each}/stubs" for each in stubs])
+    return locate.library(name)

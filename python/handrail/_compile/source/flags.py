@@ -52,6 +52,8 @@ class Flags:
                 self.macros.append("-DHR_CPU_DEVICE=1")
         for flag in flags:
             self._add(flag, flags)
+        # The driver may be absent, so known_libraries.py stands in for it.
+        self.libraries = [each for each in self.libraries if each != "cuda"]
 
     def _add(self, flag: str, rest: Iterator[str]) -> None:
         name, _, value = flag.partition("=")

@@ -1,4 +1,4 @@
-"""Runs a script under compute-sanitizer's memcheck."""
+"""Runs a script under one of compute-sanitizer's tools."""
 
 import resource
 import shutil
@@ -12,7 +12,8 @@ from handrail._compile.tools import locate
 from handrail._diagnose.run import launch, sanitizer_log, waiter
 from handrail.errors import Error
 
-# Inside a framework's large cached block, an access past the end of an array looks valid.
+# Inside a framework's large cached block, an access past the end of an array looks valid, and
+# a new array looks initialised.
 _NO_CACHING = {
     "PYTORCH_NO_CUDA_MEMORY_CACHING": "1",
     "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",
@@ -20,13 +21,12 @@ _NO_CACHING = {
     "_HANDRAIL_RUN_SANITIZE": "1",  # for CuPy
 }
 _OPTIONS = {
-    "--tool": "memcheck",
     "--target-processes": "all",
     "--launch-timeout": "0",  # a script may compile for minutes before it starts CUDA
-    "--padding": "256",  # keeps a short overrun out of the next allocation
     "--print-limit": "1000",
     "--strip-paths": "no",
 }
+_FOR_MEMCHECK = {"--padding": "256"}  # keeps a short overrun out of the next allocation
 
 
 def _sanitizer() -> str:
@@ -38,12 +38,13 @@ def _sanitizer() -> str:
     )
 
 
-def run(script: str, arguments: Sequence[str], variables: dict[str, str]) -> int:
+def run(tool: str, script: str, arguments: Sequence[str], variables: dict[str, str]) -> int:
     """Gives the script's status, or 1 if that is 0 and the check failed or found errors."""
-    command = [_sanitizer(), *(word for option in _OPTIONS.items() for word in option)]
-    environment = variables | _NO_CACHING
+    options = {"--tool": tool, **_OPTIONS, **(_FOR_MEMCHECK if tool == "memcheck" else {})}
+    command = [_sanitizer(), *(word for option in options.items() for word in option)]
+    environment = variables | (_NO_CACHING if tool in ("memcheck", "initcheck") else {})
     folder = Path(tempfile.mkdtemp(prefix="handrail-sanitize-"))
-    log, status_file = folder / "memcheck.log", folder / "status"
+    log, status_file = folder / f"{tool}.log", folder / "status"
     command += ["--log-file", str(log).replace("%", "%%")]
     command += [sys.executable, "-I", waiter.__file__, str(status_file)]
     own_status = waiter.wait_for([*command, *launch.command(script, arguments)], environment)

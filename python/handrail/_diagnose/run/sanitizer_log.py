@@ -1,15 +1,16 @@
-"""Sums up memcheck's log, which repeats an error with its whole stack for every GPU thread."""
+"""Sums up the sanitizer's log, which repeats an error with its whole stack for every thread."""
 
 import re
 from typing import NamedTuple
 
 _PREFIX = "========= "
-_TOTAL = re.compile(r"ERROR SUMMARY: ([\d,]+) errors?")
+_TOTAL = re.compile(r"(?:ERROR|RACECHECK) SUMMARY: ([\d,]+) (?:error|hazard)")
+_RACE = re.compile(r"(?:Error|Warning): (?=Race reported|.*hazard detected)", re.IGNORECASE)
 _UNPRINTED = re.compile(r"([\d,]+) errors were not printed")
 _TOOL_ERROR = re.compile(r"(Internal Sanitizer )?Error: ")
 _NOT_ON_GPU = re.compile(rf"{_TOOL_ERROR.pattern}|Warning: |Program hit ")
 _FAILED_CALL = re.compile(r"Program hit (\w+) .* call to (\w+)")
-_CODE_OFFSET = re.compile(r"\+0x[0-9a-f]+|(?<=^at )0x[0-9a-f]+ in ")
+_CODE_OFFSET = re.compile(r"\+0x[0-9a-f]+|(?<=at )0x[0-9a-f]+ in ")
 _PYTHON_FRAME = re.compile(r"Host Frame: ?(.+) in (.+\.py):(\d+)")
 _INSTALLED = re.compile(r"/(site|dist)-packages/|/lib/python[\d.]+/")
 _NO_CUDA = "terminated before first instrumented"
@@ -26,6 +27,9 @@ class _Entry(NamedTuple):
     title: str
     body: list[str]
 
+    def is_race(self) -> bool:
+        return self.title.startswith("Race reported") or "hazard detected" in self.title
+
     def place(self) -> str:
         """Such as "at scale(float *) in scale.cu:4"."""
         return _CODE_OFFSET.sub("", next((x for x in self.body if x.startswith("at ")), ""))
@@ -33,6 +37,13 @@ class _Entry(NamedTuple):
     def details(self) -> list[str]:
         starts = ("by thread", "Address", "Access", "and is")
         return [line for line in self.body if line.startswith(starts)]
+
+    def other_accesses(self) -> list[str]:
+        """Of a race."""
+        found = (
+            _CODE_OFFSET.sub("", x) for x in self.body if x.startswith(("and ", "Read", "Write"))
+        )
+        return list(dict.fromkeys(found))[:3] if self.is_race() else []
 
     def python_line(self) -> str:
         frames = [found for line in self.body if (found := _PYTHON_FRAME.match(line))]
@@ -49,8 +60,14 @@ def _entries(log: str) -> list[_Entry]:
         if text.startswith(" ") and entries:
             entries[-1].body.append(text.strip())
         else:
-            entries.append(_Entry(text.strip(), []))
+            entries.append(_Entry(_title(text.strip()), []))
     return entries
+
+
+def _title(line: str) -> str:
+    """A race is a finding, although it starts as the tool's own errors and warnings do."""
+    found = _RACE.match(line)
+    return _CODE_OFFSET.sub("", line[found.end() :]) if found else line
 
 
 def _count(number: int, noun: str) -> str:
@@ -66,13 +83,15 @@ def _device_errors(errors: list[_Entry], log: str) -> list[str]:
         lines[0] += f" It left {unprinted[1]} more out of its report."
     for (title, place, python), group in list(groups.items())[:_MOST_GROUPS]:
         lines += ["", f"{title} {place}".strip() + f", {_count(len(group), 'time')}"]
+        lines += [f"  {each}" for each in group[0].other_accesses()]
         if details := group[0].details():
             lines.append(f"  first {details[0]}")
             lines += [f"  {' '.join(details[1:])}"] if details[1:] else []
         lines += [f"  launched from {python}"] if python else []
     if len(groups) > _MOST_GROUPS:
         lines += ["", f"There are errors in {_count(len(groups) - _MOST_GROUPS, 'more place')}."]
-    if any(place and not re.search(r":\d+$", place) for _, place, _ in groups):
+    places = (each.title if each.is_race() else each.place() for each in errors)
+    if any(place and not re.search(r":\d+$", place) for place in places):
         lines += ["", "For source lines, build the kernels with -lineinfo."]
     return lines
 
@@ -90,7 +109,11 @@ def _failed_calls(entries: list[_Entry]) -> list[str]:
 
 def summarise(log: str) -> Summary:
     entries = _entries(log)
-    if errors := [each for each in entries if each.body and not _NOT_ON_GPU.match(each.title)]:
+    if errors := [
+        each
+        for each in entries
+        if each.is_race() or (each.body and not _NOT_ON_GPU.match(each.title))
+    ]:
         return Summary("\n".join(_device_errors(errors, log)), True)
     refusals = [f"  {each.title}" for each in entries if _TOOL_ERROR.match(each.title)]
     if _NO_CUDA in log and all(_NO_CUDA in each for each in refusals):
