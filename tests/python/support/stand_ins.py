@@ -95,8 +95,9 @@ def install(with_fake):
         setattr(cupy, name, _from_numpy(getattr(np, name)))
         if torch := sys.modules.get("torch"):
             setattr(torch, name, _from_torch(getattr(torch, name)))
+    if os.environ.get("HANDRAIL_LIBRARY_PATH"):  # which has the fake NVRTC
+        loading.real_nvrtc()
     if not with_fake:
         return
-    loading.real_nvrtc()
     cache.build = _with_emulated_kernels(cache.build)
     hr.load, hr.bind = _with_fake_runtime(hr.load), _with_drop_in(hr.bind)
