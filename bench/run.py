@@ -25,6 +25,7 @@ BENCHMARKS = {
     "extensions": ("torch",),
     "bind": (),
     "cpu": (),
+    "cpu_device": (),
 }
 
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-import handrail as hr
+import loading
 
 FOLDER = Path(__file__).resolve().parents[1] / "cpu_device" / "kernels"
 
 
 @functools.cache
 def load(name):
-    return hr.load(FOLDER / f"{name}.cu", device="cpu")
+    return loading.load(FOLDER / f"{name}.cu", device="cpu")
 
 
 def line(name, comment):
