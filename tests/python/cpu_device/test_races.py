@@ -44,7 +44,9 @@ def floats():
         ("through_a_pointer", "tile[0]", (0, "wrote", "puts"), (1, "wrote", "puts")),
     ],
 )
-def test_a_race_names_the_variable_and_both_threads_and_lines(mod, kernel, variable, earlier, later):
+def test_a_race_names_the_variable_and_both_threads_and_lines(
+    mod, kernel, variable, earlier, later
+):
     said = message(getattr(mod, kernel).configure(grid=1, block=64, shared=128), floats(), floats())
     assert f"race on {variable}, in shared memory" in said
     expected = [(str(thread), "0", deed, line(at)) for thread, deed, at in (earlier, later)]
@@ -94,7 +96,10 @@ def test_checked_mode_finds_races_on_global_memory(mod):
     at = line("shifts")
     assert PARTY.findall(within) == [("0", "0", "read", at), ("1", "0", "wrote", at)]
     assert "race on total, in global memory" in between
-    assert [party[:3] for party in PARTY.findall(between)] == [("0", "0", "wrote"), ("0", "1", "read")]
+    assert [party[:3] for party in PARTY.findall(between)] == [
+        ("0", "0", "wrote"),
+        ("0", "1", "read"),
+    ]
 
 
 def test_neighbouring_bytes_and_equal_writes_do_not_race(mod):

@@ -7,6 +7,7 @@ thread. It returns when that must wait, and its next call jumps back to the same
 from typing import NamedTuple
 
 from handrail._compile.cpu import atomics, control, copies, instructions, memory, waits, warps
+from handrail._compile.cpu.doubts import Doubts
 from handrail._compile.cpu.program import Routine
 from handrail._compile.cpu.scope import Common, Scope
 from handrail._compile.cpu.spelling import RefusalError, Words, unsigned
@@ -31,6 +32,7 @@ class Translated(NamedTuple):
 def translate(routine: Routine, common: Common) -> Translated:
     scope = Scope(routine, common)
     unseen = instructions.unseen_nans(routine.body.statements)
+    doubts = Doubts(scope, _is_pure)
     lines = []
     for scope.at, each in enumerate(routine.body.statements):
         if isinstance(each, Label):
@@ -38,16 +40,27 @@ def translate(routine: Routine, common: Common) -> Translated:
         elif isinstance(each, Instruction):
             scope.instruction = each
             try:
-                code = _statement(scope, each, unseen)
+                code = (
+                    doubts.load(each)
+                    if scope.at in doubts.loads
+                    else doubts.before(each) + _statement(scope, each, unseen)
+                )
             except RefusalError as error:
                 raise RefusalError(f"{error}{routine.unit.files.described(each.place)}") from None
-            guard = f"if {scope.raw(each.guard, 'pred')} " if each.guard else ""
-            lines.append(f"{guard}{{ {code} }}" if guard else code)
-    body = "\n".join([*_registers(scope), *lines] if scope.is_loop else lines)
-    head, text = (_loop if scope.is_loop else _function)(scope, body)
+            if each.guard:
+                code = (
+                    f"{doubts.before_guard(each)} if {scope.raw(each.guard, 'pred')} {{ {code} }}"
+                )
+            lines.append(code)
+    declared = "\n".join(_registers(scope) + doubts.declarations())
+    head, text = (_loop if scope.is_loop else _function)(scope, declared, "\n".join(lines))
     return Translated(
         f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.is_loop
     )
+
+
+def _is_pure(instruction: Instruction) -> bool:
+    return instruction.name not in _RULES and instruction.name not in waits.MATRICES
 
 
 def _statement(scope: Scope, instruction: Instruction, unseen: set[str]) -> str:
@@ -76,21 +89,20 @@ def _registers(scope: Scope) -> list[str]:
     ]
 
 
-def _loop(scope: Scope, body: str) -> tuple[str, str]:
+def _loop(scope: Scope, declared: str, body: str) -> tuple[str, str]:
     hoisted = "".join(f"const __auto_type {x} = {value};\n" for value, x in scope.hoisted.items())
     return f"void {scope.routine.name}(hr_block *b)", (
         "hr_thread *t = b->threads; char *const frame = t->stack;\n"
         "uint32_t laps = HR_LAPS; hr_wait why;\n"
         f"const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];\n{hoisted}"
         "for (uint32_t z = 0; z < nz; z++) for (uint32_t y = 0; y < ny; y++)\n"
-        f"for (uint32_t x = 0; x < nx; x++, t++) {{\n{body}\nended:;\n}}"
+        f"for (uint32_t x = 0; x < nx; x++, t++) {{\n{declared}\n{body}\nended:;\n}}"
     )
 
 
-def _function(scope: Scope, body: str) -> tuple[str, str]:
+def _function(scope: Scope, declared: str, body: str) -> tuple[str, str]:
     routine = scope.routine
-    lines = ["hr_block *const b = t->block; uint32_t laps = HR_LAPS; hr_wait why;"]
-    lines += _registers(scope)
+    lines = ["hr_block *const b = t->block; uint32_t laps = HR_LAPS; hr_wait why;", declared]
     if scope.resumptions:
         cases = "".join(f"case {n}: goto resume{n};" for n in range(1, scope.resumptions + 1))
         lines.append(f"switch (*(uint32_t *)frame) {{ {cases} }}")

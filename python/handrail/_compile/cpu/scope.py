@@ -83,6 +83,9 @@ class Scope:
             raise RefusalError(f"the register {register}")
         return model.bits(kind) or 1
 
+    def is_kept(self, register: str) -> bool:
+        return register in self._in_frame
+
     def temporary(self, name: str) -> str:
         """An operand that stands for a C variable."""
         return f"%${name}"

@@ -6,11 +6,11 @@ import re
 from handrail._compile.cpu.program import Routine
 from handrail._compile.ptx.model import Instruction
 
+MATRICES = {"wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"}
 MATRIX_MOVES = re.compile(r"wmma\.(?:load|store)|ldmatrix|stmatrix")
 
-_TOGETHER = frozenset(
-    ("bar", "barrier", "shfl", "vote", "match", "redux", "elect", "activemask", "cp")
-) | {"wmma", "mma", "ldmatrix", "stmatrix", "movmatrix"}
+_TOGETHER = MATRICES | {"bar", "barrier", "shfl", "vote", "match", "redux", "elect", "activemask"}
+_TOGETHER |= {"cp"}  # Only a resumable kernel's threads keep pending copies.
 _POLLING = re.compile(
     r"ld\b.*\.(?:volatile|relaxed|acquire|cv)\b|mbarrier\.(?:test|try)_wait|nanosleep|membar|fence"
 )

@@ -46,18 +46,26 @@ __device__ __noinline__ Mixed doubled(Mixed given, int *count) {
     return given;
 }
 
-__device__ int twice(int x) { return 2 * x; }
-__device__ int negated(int x) { return -x; }
+__device__ int twice(int x) {
+    return 2 * x;
+}
+__device__ int negated(int x) {
+    return -x;
+}
 __device__ int (*operations[])(int) = {twice, negated};
 
 struct Shape {
     __device__ virtual int sides() const = 0;
 };
 struct Triangle : Shape {
-    __device__ int sides() const override { return 3; }
+    __device__ int sides() const override {
+        return 3;
+    }
 };
 struct Square : Shape {
-    __device__ int sides() const override { return 4; }
+    __device__ int sides() const override {
+        return 4;
+    }
 };
 
 __global__ void calls(int *out) {
@@ -95,8 +103,8 @@ template <class T> __device__ void integer_atomics(T *at, T value) {
     atomicXor(at + 3, value), atomicAnd(at + 4, value | 64);
 }
 
-__global__ void atomics(int *ints, long long *longs, unsigned *counts, float *floats, double *doubles,
-                        __half *halves, __nv_bfloat16 *brains) {
+__global__ void atomics(int *ints, long long *longs, unsigned *counts, float *floats,
+                        double *doubles, __half *halves, __nv_bfloat16 *brains) {
     int value = (int)RANK - 1000;
     integer_atomics(ints, value);
     integer_atomics(longs, value * (1ll << 33));
@@ -124,12 +132,14 @@ __global__ void wide_atomics(Pair *pair) {
     }
 }
 
-__global__ void halve(float *x) { x[RANK] = x[RANK] * 0.5f + x[RANK] * 0x1p-30f; }
+__global__ void halve(float *x) {
+    x[RANK] = x[RANK] * 0.5f + x[RANK] * 0x1p-30f;
+}
 
 __global__ void prints() {
     if (threadIdx.x == 1)
-        printf("%u|%5.2f|%-3s|%lld|%c|%#x|%*d|%hd|100%%\n", blockIdx.x, 1.5f, "a", -1ll << 40, 'z', 255,
-               3, 7, (short)-2);
+        printf("%u|%5.2f|%-3s|%lld|%c|%#x|%*d|%hd|100%%\n", blockIdx.x, 1.5f, "a", -1ll << 40, 'z',
+               255, 3, 7, (short)-2);
 }
 
 __global__ void asserts(int limit) {
@@ -140,17 +150,27 @@ __global__ void traps() {
     __trap(); // the trap
 }
 
-__global__ void wild(unsigned long long address) { *(int *)address = RANK; }
+__global__ void wild(unsigned long long address) {
+    *(int *)address = RANK;
+}
 
 __global__ void misaligned(const char *bytes, int *out) {
     *out = *(const int *)(bytes + 1); // the misaligned load
 }
 
-__device__ __noinline__ int bottomless(int n) { return n == -1 ? 0 : bottomless(n + 1) ^ bottomless(n + 2); }
-__global__ void overflows(int *out) { *out = bottomless(0); }
+__device__ __noinline__ int bottomless(int n) {
+    return n == -1 ? 0 : bottomless(n + 1) ^ bottomless(n + 2);
+}
+__global__ void overflows(int *out) {
+    *out = bottomless(0);
+}
 
-__global__ void frees(int *memory) { free(memory); }
-__global__ void calls_data(int *memory) { ((void (*)())memory)(); }
+__global__ void frees(int *memory) {
+    free(memory);
+}
+__global__ void calls_data(int *memory) {
+    ((void (*)())memory)();
+}
 
 __global__ void endless(volatile int *flag, int block) {
     while (blockIdx.x == block && !*flag) {
@@ -170,4 +190,6 @@ __global__ void textured(cudaTextureObject_t texture, float *out) {
 
 __global__ void __cluster_dims__(2) clustered() {}
 
-__global__ void counted(unsigned *out) { asm volatile("mov.u32 %0, %%pm0;" : "=r"(*out)); }
+__global__ void counted(unsigned *out) {
+    asm volatile("mov.u32 %0, %%pm0;" : "=r"(*out));
+}

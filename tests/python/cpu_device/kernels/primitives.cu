@@ -31,7 +31,9 @@ __global__ void sums(const int *x, int *y, int n) {
 }
 
 struct Descending {
-    __device__ bool operator()(int a, int b) const { return a > b; }
+    __device__ bool operator()(int a, int b) const {
+        return a > b;
+    }
 };
 
 __global__ void sorts(const int *x, int *up, int *down, int n) {

@@ -5,7 +5,7 @@
 
 __global__ void read_before_write(const float *x, float *y) {
     __shared__ float tile[64];
-    tile[ME] = x[ME];       // fills
+    tile[ME] = x[ME];      // fills
     y[ME] = tile[63 - ME]; // reverses
 }
 
@@ -51,7 +51,7 @@ __global__ void unfinished_count(const float *x, float *y) {
 __global__ void unstarted_count(const float *x, float *y) {
     __shared__ int count;
     if (ME == 0)
-        count = 0;                  // clears
+        count = 0;                   // clears
     y[atomicAdd(&count, 1)] = x[ME]; // counts
 }
 

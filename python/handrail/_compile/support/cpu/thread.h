@@ -61,6 +61,28 @@ HR_INLINE char *hr_local(hr_thread *t, uint64_t address, hr_access access) {
     return (char *)address;
 }
 
+/* A load of shared memory that is checked only if its value is used. */
+typedef struct hr_doubt {
+    uint32_t offset;
+    hr_access access;
+} hr_doubt;
+
+static __attribute__((noinline, unused)) void hr_check_doubts(hr_thread *t, const hr_doubt *doubts,
+                                                              uint64_t due) {
+    for (; due; due &= due - 1) {
+        const hr_doubt *doubt = &doubts[__builtin_ctzll(due)];
+        t->block->services.shared.read(t, doubt->offset, doubt->access);
+    }
+}
+
+/* Gives those that are still unchecked. */
+HR_INLINE uint64_t hr_settle(hr_thread *t, const hr_doubt *doubts, uint64_t unchecked,
+                             uint64_t used) {
+    if (unchecked & used)
+        hr_check_doubts(t, doubts, unchecked & used);
+    return unchecked & ~used;
+}
+
 /* ---- Atomics ---- */
 
 #define HR_PEEK(at) __atomic_load_n(at, __ATOMIC_RELAXED)
