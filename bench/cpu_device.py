@@ -21,7 +21,7 @@ TILE, BLOCK = 16, 256
 # Each is a statement for the element i, or for the row r and the column c of an n by n array.
 ELEMENTWISE = {
     "axpy": "y[i] += 2.5f * x[i];",
-    "gelu": "float v = x[i]; y[i] = 0.5f * v * (1 + tanhf(0.79788f * (v + 0.044715f * v * v * v)));",
+    "gelu": "float v = x[i]; y[i] = v / 2 * (1 + tanhf(0.79788f * (v + 0.044715f * v * v * v)));",
 }
 STENCILS = {
     "laplacian": "int i = r * n + c; y[i] = x[i - n] + x[i - 1] - 4 * x[i] + x[i + 1] + x[i + n];",

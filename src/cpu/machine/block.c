@@ -203,7 +203,9 @@ static uint32_t run_warp(hri_block *block, uint32_t number) {
     while (warp->ready) {
         burn(block, 4);
         run_ready_lanes(block, number);
-        if (!meet(block, number) && !hri_barrier_arrive(block, number))
+        if (hri_barrier_arrive(block, number)) /* After it, the first warp goes first. */
+            return 0;
+        if (!meet(block, number))
             step(block, number);
     }
     const uint32_t spinning = warp->waiting[HR_SPINS], lingering = warp->waiting[HR_LINGERS];

@@ -134,7 +134,7 @@ def test_an_asynchronous_copy_lands_only_when_it_is_awaited(mod):
     x = numbers(256)
     y = run(mod.pipelined[1, 32], x, (2, 32, 4), 0)
     assert np.array_equal(y, x.reshape(2, 32, 4)[:, ::-1] * [1, 1, 1, 0])
-    with pytest.raises(hr.RaceError, match="stages.* nothing has written"):
+    with pytest.raises(hr.RaceError, match=r"stages.* nothing has written"):
         run(mod.pipelined[1, 32], x, 256, 1)
 
 

@@ -158,11 +158,12 @@ __global__ void misaligned(const char *bytes, int *out) {
     *out = *(const int *)(bytes + 1); // the misaligned load
 }
 
-__device__ __noinline__ int bottomless(int n) {
-    return n == -1 ? 0 : bottomless(n + 1) ^ bottomless(n + 2);
+__device__ __noinline__ int bottomless(volatile int *stop) {
+    return *stop ? 0 : bottomless(stop) ^ *stop;
 }
-__global__ void overflows(int *out) {
-    *out = bottomless(0);
+
+__global__ void overflows(int *stop) {
+    bottomless(stop);
 }
 
 __global__ void frees(int *memory) {
