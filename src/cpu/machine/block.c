@@ -53,7 +53,7 @@ static void add_spare(hri_worker *worker) {
     block->worker = worker;
     const uint32_t threads = shown->shape[0] * shown->shape[1] * shown->shape[2];
     const uint32_t warps = (threads + HR_WARP - 1) / HR_WARP;
-    const bool waits = run->kernel->resume;
+    const bool waits = !run->is_loop;
     block->shared_end = HR_RESERVED_SHARED + shown->shared_bytes;
     block->lanes = allocate_zeros(worker, threads * sizeof(hri_lane));
     block->warps = allocate_zeros(worker, warps * sizeof(hri_warp));
@@ -122,7 +122,7 @@ void hri_block_begin(hri_worker *worker, uint64_t number) {
     block->shown.id[1] = (uint32_t)row % grid[1];
     block->shown.id[2] = (uint32_t)row / grid[1];
     block->has_run = false;
-    if (worker->run->kernel->resume)
+    if (!worker->run->is_loop)
         reset_threads(block);
 }
 
@@ -233,10 +233,10 @@ bool hri_block_run(hri_block *block) {
     hri_order_begin_turn(block, !block->has_run);
     block->has_run = true;
     burn(block, 4);
-    if (kernel->resume)
-        take_turn(block);
-    else
+    if (block->worker->run->is_loop)
         kernel->run_block(&block->shown);
+    else
+        take_turn(block);
     hri_report_any_unwritten(block);
     return !block->live_warps;
 }

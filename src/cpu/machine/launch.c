@@ -153,8 +153,9 @@ static hr_block model_block(const hr_kernel *kernel, const hri_geometry *geometr
     static _Atomic uint64_t launches;
     hr_block model = {
         .services = {hri_shared_space, hri_generic_space, poll_for_stop, hri_report_failure,
-                     hri_report_assertion, hri_nanoseconds, hri_print, hri_heap_allocate,
-                     hri_heap_free, hri_copies_add, hri_copies_commit, hri_copies_await},
+                     hri_report_assertion, hri_report_misaligned, hri_nanoseconds, hri_print,
+                     hri_heap_allocate, hri_heap_free, hri_copies_add, hri_copies_commit,
+                     hri_copies_await},
         .offsets = kernel->offsets,
         .watch = geometry->checked ? UINT64_MAX : 0,
         .stack_bytes = kernel->stack_bytes + (kernel->recurses ? SPARE_STACK_BYTES : 0),
@@ -168,6 +169,13 @@ static hr_block model_block(const hr_kernel *kernel, const hri_geometry *geometr
         model.grid[axis] = (uint32_t)geometry->grid[axis];
     }
     return model;
+}
+
+static bool can_loop(const hr_kernel *kernel, const char *parameters) {
+    for (const hr_region *each = kernel->aligned; each->name; each++)
+        if ((uint8_t)parameters[each->offset] % each->bytes)
+            return false;
+    return kernel->run_block;
 }
 
 static void divide(hri_run *run) {
@@ -202,6 +210,7 @@ hr_status hri_cpu_launch(const hri_loaded_kernel *loaded, const hri_geometry *ge
                    .failed_block = UINT64_MAX};
     run.model.parameters = parameters;
     run.model.grid_workspace = (uintptr_t)workspace;
+    run.is_loop = !geometry->checked && can_loop(kernel, parameters);
     divide(&run);
     hri_parallel_for(run.workers, run.workers, work, &run);
     hri_print_flush(&run);

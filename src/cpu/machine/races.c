@@ -36,6 +36,11 @@ static uint32_t site_of(hri_stamp stamp) {
     return (stamp >> (HRI_THREAD_BITS + HRI_KIND_BITS)) % (1u << HRI_SITE_BITS);
 }
 
+static hri_stamp stamp_of(const hr_thread *thread, hr_access access) {
+    return hri_block_of(thread)->worker->now << HRI_TIME_SHIFT |
+           access.site << (HRI_THREAD_BITS + HRI_KIND_BITS) | thread->index;
+}
+
 SPECIALISED visit begin(hr_thread *thread, uint64_t address, hr_access access, bool is_shared) {
     hri_block *block = hri_block_of(thread);
     hri_history *history =
@@ -44,8 +49,7 @@ SPECIALISED visit begin(hr_thread *thread, uint64_t address, hr_access access, b
         hri_history_refine(block->worker, history, is_shared ? block->shared_end : HRI_PAGE_BYTES,
                            access.bytes);
     const uint64_t offset = is_shared ? address : address % HRI_PAGE_BYTES;
-    const hri_stamp stamp = block->worker->now << HRI_TIME_SHIFT |
-                            access.site << (HRI_THREAD_BITS + HRI_KIND_BITS) | thread->index;
+    const hri_stamp stamp = stamp_of(thread, access);
     return (visit){thread,         block,   access,
                    is_shared,      address, history->cells + (offset >> history->shift),
                    history->shift, stamp};
@@ -236,8 +240,28 @@ SPECIALISED char *in_shared(hr_thread *thread, uint32_t offset, hr_access access
     return block->shown.shared + offset;
 }
 
-static char *read_shared(hr_thread *thread, uint64_t offset, hr_access access) {
-    return in_shared(thread, (uint32_t)offset, access, NULL, READS);
+static __attribute__((noinline)) char *read_any_shared(hr_thread *thread, uint32_t offset,
+                                                       hr_access access) {
+    return in_shared(thread, offset, access, NULL, READS);
+}
+
+/* Most reads are of one cell, which was written before the last barrier and only read since. */
+static char *read_shared(hr_thread *thread, uint64_t address, hr_access access) {
+    hri_block *block = hri_block_of(thread);
+    const uint32_t offset = (uint32_t)address, shift = block->history.shift;
+    if (access.bytes != 1u << shift || access.flags & ~HR_MAY_BE_UNWRITTEN ||
+        offset & (access.bytes - 1u) || offset > block->shared_end - access.bytes ||
+        !block->history.cells || access.unused)
+        return read_any_shared(thread, offset, access);
+    hri_cell *cell = &block->history.cells[offset >> shift];
+    const hri_time written = hri_time_of(cell->write);
+    if (written < block->start || written >= block->floor ||
+        (cell->latest | cell->other) & with_kind(0, ATOMIC))
+        return read_any_shared(thread, offset, access);
+    const visit v = {
+        .thread = thread, .block = block, .is_shared = true, .stamp = stamp_of(thread, access)};
+    remember(&v, cell, READ);
+    return block->shown.shared + offset;
 }
 
 static char *write_shared(hr_thread *thread, uint64_t offset, hr_access access, const void *value) {

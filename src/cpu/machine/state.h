@@ -82,6 +82,7 @@ typedef struct hri_run {
     hr_block model;
     uint64_t block_count, batch;
     int workers;
+    bool is_loop; /* it uses the kernel's run_block */
     _Atomic uint64_t next_block;
     atomic_int busy;
     atomic_bool has_caller;

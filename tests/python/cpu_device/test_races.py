@@ -36,7 +36,7 @@ def floats():
     [
         ("read_before_write", "tile[32]", (31, "read", "reverses"), (32, "wrote", "fills")),
         ("read_after_write", "halves[0]", (0, "wrote", "narrows"), (32, "read", "widens")),
-        ("write_after_read", "tile[32]", (0, "read", "swaps"), (32, "wrote", "refills")),
+        ("write_after_read", "tile[0]", (0, "wrote", "refills"), (32, "read", "swaps")),
         ("two_writes", "winner", (0, "wrote", "competes"), (1, "wrote", "competes")),
         ("unsynchronised_warp", "tile[16]", (16, "wrote", "shares"), (0, "read", "crosses")),
         ("unfinished_count", "total", (0, "read", "reports"), (1, "atomically changed", "adds")),

@@ -1,7 +1,7 @@
 """The C of one function or kernel.
 
-A kernel whose threads never wait is a loop over a block's threads. Any other function runs one
-thread. It returns when that must wait, and its next call jumps back to the same place.
+A function runs one thread. It returns when that must wait, and its next call jumps back to the same
+place. A kernel whose threads share nothing has a second form too, a loop over a block's threads.
 """
 
 from typing import NamedTuple
@@ -26,11 +26,11 @@ class Translated(NamedTuple):
     text: str
     frame_bytes: int
     passed_bytes: int
-    is_loop: bool
+    assumed: set[tuple[int, int]]
 
 
-def translate(routine: Routine, common: Common) -> Translated:
-    scope = Scope(routine, common)
+def translate(routine: Routine, common: Common, as_loop: bool = False) -> Translated:
+    scope = Scope(routine, common, as_loop)
     unseen = instructions.unseen_nans(routine.body.statements)
     doubts = Doubts(scope, _is_pure)
     lines = []
@@ -55,7 +55,7 @@ def translate(routine: Routine, common: Common) -> Translated:
     declared = "\n".join(_registers(scope) + doubts.declarations())
     head, text = (_loop if scope.is_loop else _function)(scope, declared, "\n".join(lines))
     return Translated(
-        f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.is_loop
+        f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.assumed
     )
 
 
@@ -91,12 +91,14 @@ def _registers(scope: Scope) -> list[str]:
 
 def _loop(scope: Scope, declared: str, body: str) -> tuple[str, str]:
     hoisted = "".join(f"const __auto_type {x} = {value};\n" for value, x in scope.hoisted.items())
-    return f"void {scope.routine.name}(hr_block *b)", (
-        "hr_thread *t = b->threads; char *const frame = t->stack;\n"
-        "uint32_t laps = HR_LAPS; hr_wait why;\n"
+    return f"void {scope.routine.name}_loop(hr_block *b)", (
+        # Only failures and calls need the thread, so it is found where it is used.
+        "#define t hr_thread_at(b, x, y, z)\n"
+        "char *const frame = b->threads->stack; uint32_t laps = HR_LAPS; hr_wait why;\n"
         f"const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];\n{hoisted}"
         "for (uint32_t z = 0; z < nz; z++) for (uint32_t y = 0; y < ny; y++)\n"
-        f"for (uint32_t x = 0; x < nx; x++, t++) {{\n{declared}\n{body}\nended:;\n}}"
+        "for (uint32_t x = 0; x < nx; x++) {\n"
+        f"{declared}\n{body}\nended:;\n}}\n#undef t"
     )
 
 

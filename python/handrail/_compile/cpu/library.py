@@ -15,6 +15,7 @@ from handrail._compile.cpu.spelling import RefusalError, string
 from handrail._compile.tools.workspace import Workspace
 
 _MOST_THREADS = 1024
+_LONGEST_LOOP = 1500  # instructions; for more, a second form costs more time than it saves
 
 
 class Source(NamedTuple):
@@ -52,6 +53,7 @@ class _Library:
     def __init__(self, program: Program) -> None:
         self._program, self._common = program, Common()
         self._translated: dict[Routine, functions.Translated] = {}
+        self._loops: dict[Routine, functions.Translated] = {}
         self._own_obstacle = functools.cache(self._translate)
         self._stack_bytes: dict[Routine, int] = {}
 
@@ -67,6 +69,12 @@ class _Library:
     def _obstacle(self, routine: Routine) -> str:
         """What it needs that the CPU device lacks, or ""."""
         return next(filter(None, map(self._own_obstacle, routine.reach)), "")
+
+    def _add_loop(self, kernel: Routine) -> None:
+        if len(kernel.instructions) > _LONGEST_LOOP or self._common.waits.is_resumable(kernel):
+            return
+        if not any(each.shared for each in kernel.reach):
+            self._loops[kernel] = functions.translate(kernel, self._common, as_loop=True)
 
     def _stack(self, routine: Routine) -> int:
         """With each function counted once, if it recurses."""
@@ -84,11 +92,13 @@ class _Library:
 
     def _entry(self, kernel: Routine) -> str:
         places, slots = layout.of_kernel(kernel), self._common.shared_slots
-        is_loop = self._translated[kernel].is_loop
+        loop = self._loops.get(kernel)
         offsets = "".join(f"{places.shared.get(each, 0)}, " for each in slots)
         fields = {
             "name": string(names.split(kernel.function.name)[0]),
-            "run_block" if is_loop else "resume": kernel.name,
+            "resume": kernel.name,
+            "run_block": f"{kernel.name}_loop" if loop else 0,
+            "aligned": _regions(("", *each) for each in sorted(loop.assumed if loop else ())),
             "sites": "hr_sites",
             "variables": "hr_variables",
             "parameters": _regions(
@@ -105,7 +115,7 @@ class _Library:
             "stack_bytes": self._stack(kernel),
             "recurses": int(_may_recurse(kernel)),
             "spins": int(any(map(self._common.waits.spinning, kernel.reach))),
-            "returns_early": int(not is_loop and self._returns_early(kernel)),
+            "returns_early": int(not loop and self._returns_early(kernel)),
         }
         return ", ".join(f".{name} = {value}" for name, value in fields.items())
 
@@ -127,6 +137,10 @@ class _Library:
         }
         roots = [each for each in program.kernels + program.pointed_at if not self._obstacle(each)]
         code = [self._translated[each] for each in closure(roots, lambda each: each.callees)]
+        for kernel in program.kernels:
+            if kernel.function.name not in refusals:
+                self._add_loop(kernel)
+        code += self._loops.values()
         stored = [variables.Storage(x) for x in program.data if x.variable.space != "shared"]
         headers = ["thread.h", "warp.h", "mbarrier.h", *instructions.headers(self._common.ops)]
         declarations = [

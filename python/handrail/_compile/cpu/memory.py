@@ -69,7 +69,8 @@ def _beside_atomics(routine: Routine) -> set[int]:
 class _Move:
     """What a load and a store have in common."""
 
-    def __init__(self, scope: Scope, words: Words, values: str) -> None:
+    def __init__(self, scope: Scope, words: Words, values: str, place: str) -> None:
+        self._scope, self._place, self.address = scope, place, scope.address(place)
         self.space, lanes = space_of(words), lanes_of(words)
         order = words.option("volatile", "relaxed", "acquire", "release", "cv")
         self.is_strong = bool(order) and self.space not in ("local", "const", "param")
@@ -86,9 +87,17 @@ class _Move:
         self.flags = ["HR_VOLATILE"] * is_volatile
         self.before = scope.step() if waits.steps(scope.routine, scope.instruction) else ""
 
+    def pointer(self, deed: str, access: str, *value: str) -> str:
+        # A kernel may choose vectors only if it finds its pointers aligned for them.
+        is_scalar = self.space in ("global", "") and len(self.values) == 1
+        if is_scalar and self._scope.assumes_aligned(self._place, self.size):
+            return self.address
+        return self._scope.checked(deed, self.space, self.address, access, *value)
+
 
 def _load(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
-    move, address = _Move(scope, words, operands[0]), scope.address(operands[1])
+    move = _Move(scope, words, operands[0], operands[1])
+    address = move.address
     if scope.is_kernel_parameter((model.address(operands[1]) or [""])[0]):
         values = [f"(({move.type} *){address})[{at}]" for at in range(len(move.values))]
         return "".join(map(scope.assign, move.values, map(scope.hoist, values)))
@@ -97,7 +106,7 @@ def _load(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
     access = scope.access(move.size, move.element, unused, flags)
     results = "".join(scope.assign(each, f"v[{at}]") for at, each in enumerate(move.values))
     if not move.is_strong:
-        pointer = scope.checked("read", move.space, address, access)
+        pointer = move.pointer("read", access)
         return f"{{ const {move.type} *v = (void *){pointer}; {results} }}"
     seen = saw(scope, "a", " + ".join(f"v[{at}]" for at in range(len(move.values))))
     return (
@@ -108,18 +117,15 @@ def _load(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
 
 
 def _store(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
-    move, address = _Move(scope, words, operands[1]), scope.address(operands[0])
+    move = _Move(scope, words, operands[1], operands[0])
     words.require("_" not in move.values)
     access = scope.access(move.size, move.element, flags=move.flags)
     values = ", ".join(scope.raw(each, move.kind) for each in move.values)
     if move.is_strong:
-        store = (
-            f"hr_store_whole({services(move.space)}.write(t, {address}, {access}, v), v, sizeof v);"
-        )
+        pointer = f"{services(move.space)}.write(t, {move.address}, {access}, v)"
+        store = f"hr_store_whole({pointer}, v, sizeof v);"
     else:
-        store = (
-            f"{move.type} *to = (void *){scope.checked('write', move.space, address, access, 'v')};"
-        )
+        store = f"{move.type} *to = (void *){move.pointer('write', access, 'v')};"
         store += "".join(f"to[{at}] = v[{at}];" for at in range(len(move.values)))
     return f"{move.before} {{ const {move.type} v[] = {{{values}}}; {store} }}"
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from handrail._compile.binary import names
 from handrail._compile.cpu import instructions, layout, specials
+from handrail._compile.cpu.alignment import Alignments
 from handrail._compile.cpu.program import FRAME_ALIGNMENT, Datum, Routine, passing
 from handrail._compile.cpu.spelling import RefusalError, aligned, unsigned
 from handrail._compile.cpu.waits import MATRIX_MOVES, Waits
@@ -32,14 +33,17 @@ class Scope:
 
     carry = "t->carry"
 
-    def __init__(self, routine: Routine, common: Common) -> None:
+    def __init__(self, routine: Routine, common: Common, is_loop: bool) -> None:
         self.routine, self.common = routine, common
         self.at, self.instruction = 0, Instruction("")
         """The one that is being translated."""
         function = routine.function
         self.waiting = common.waits.places(routine)
-        self.is_loop = function.is_kernel and not self.waiting
+        self.is_loop = is_loop
         """Whether it becomes a plain loop over a block's threads."""
+        self._alignments = Alignments(routine) if is_loop else None
+        self.assumed: set[tuple[int, int]] = set()
+        """The offsets of the arguments that the loop takes to be aligned, each with to what."""
         self.layout = layout.of_kernel(routine) if function.is_kernel else None
         self.hoisted: dict[str, str] = {}
         """The names of values that are found once, before the loop."""
@@ -180,9 +184,19 @@ class Scope:
         arguments = ", ".join([address, access, *value])
         if space == "shared":
             return f"b->services.shared.{deed}(t, {arguments})"
+        if self.is_loop:  # which has no shared memory, and does not run in checked mode
+            return f"hr_aligned(t, {address}, {access})"
         if space == "global":
-            return f"hr_{deed}_global(t, {self.hoist('b->watch')}, {arguments})"
+            return f"hr_{deed}_global(t, b->watch, {arguments})"
         return f"hr_{deed}_generic(t, {arguments})"
+
+    def assumes_aligned(self, operand: str, size: int) -> bool:
+        """Whether that is checked once, at the launch."""
+        found = self._alignments.conditions(operand, size) if self._alignments else None
+        if found is None or not self.layout:
+            return False
+        self.assumed |= {(self.layout.parameters[name] + offset, size) for name, offset in found}
+        return True
 
     def load(self, space: str, address: str, bits: int, /) -> str:
         pointer = self.checked("read", space, address, self.access(bits // 8))

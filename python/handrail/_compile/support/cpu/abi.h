@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* Raise it with any change here. */
-#define HR_CPU_ABI 1
+#define HR_CPU_ABI 2
 
 enum {
     HR_WARP = 32,
@@ -80,6 +80,8 @@ typedef struct hr_services {
     void (*fail)(hr_thread *thread, uint32_t site, hr_failure failure) __attribute__((noreturn));
     void (*fail_assertion)(hr_thread *thread, uint32_t site, const char *text)
         __attribute__((noreturn));
+    void (*fail_misaligned)(hr_thread *thread, uint64_t address, hr_access access)
+        __attribute__((noreturn));
     int64_t (*nanoseconds)(void);
     int (*print)(hr_thread *thread, const char *format, const char *arguments);
     void *(*allocate)(hr_thread *thread, uint64_t bytes);
@@ -127,9 +129,12 @@ typedef struct hr_variable {
 
 typedef struct hr_kernel {
     const char *symbol, *name;
-    const char *refusal;                /* if so, nothing below is set */
-    void (*run_block)(hr_block *block); /* if its threads never wait */
-    hr_function *resume;                /* otherwise */
+    const char *refusal; /* if so, nothing below is set */
+    hr_function *resume;
+    /* A quicker way, or NULL. It looks for no races, and needs the argument at each offset of
+     * `aligned` to be a multiple of those bytes. */
+    void (*run_block)(hr_block *block);
+    const hr_region *aligned;
     const hr_site *sites;
     const hr_variable *variables;
     const hr_region *parameters, *shared; /* each list ends with a NULL name */

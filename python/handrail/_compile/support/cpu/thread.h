@@ -14,6 +14,10 @@ enum { HR_LAPS = 4096, HR_PATIENCE = 1024 };
 
 typedef unsigned __int128 uint128_t;
 
+HR_INLINE hr_thread *hr_thread_at(const hr_block *b, uint32_t x, uint32_t y, uint32_t z) {
+    return &b->threads[(z * b->shape[1] + y) * b->shape[0] + x];
+}
+
 /* ---- Memory ---- */
 
 #define HR_ACCESS(...) ((hr_access){__VA_ARGS__})
@@ -33,6 +37,12 @@ HR_INLINE char *hr_write_global(hr_thread *t, uint64_t watch, uint64_t address, 
         __builtin_memcpy(copy, value, access.bytes);
         t->block->services.generic.write(t, address, access, copy);
     }
+    return (char *)address;
+}
+
+HR_INLINE char *hr_aligned(hr_thread *t, uint64_t address, hr_access access) {
+    if (HR_RARELY(address & (access.bytes - 1u)))
+        t->block->services.fail_misaligned(t, address, access);
     return (char *)address;
 }
 
