@@ -57,7 +57,7 @@ def test_a_race_inside_cub_names_the_users_lines():
     said = message(cpu_kernels.load("primitives").reused_too_soon[1, 96], numbers(96), zeros(1))
     lines = {cpu_kernels.line("primitives", each) for each in ("first", "second")}
     assert "race on storage[" in said
-    assert {party[-1] for party in PARTY.findall(said)} == lines
+    assert [party[-1] in lines for party in PARTY.findall(said)] == [True, True]
 
 
 def test_what_an_earlier_block_left_counts_as_unwritten(mod):

@@ -24,7 +24,7 @@ HR_INLINE hr_thread *hr_thread_at(const hr_block *b, uint32_t x, uint32_t y, uin
 
 /* One test finds both a misaligned address and the checked mode. */
 HR_INLINE char *hr_read_global(hr_thread *t, uint64_t watch, uint64_t address, hr_access access) {
-    if (HR_RARELY(address & (watch | (access.bytes - 1u))))
+    if (HR_RARELY((address & (access.bytes - 1u)) | watch))
         t->block->services.generic.read(t, address, access);
     return (char *)address;
 }
@@ -32,7 +32,7 @@ HR_INLINE char *hr_read_global(hr_thread *t, uint64_t watch, uint64_t address, h
 /* The copy lets the value stay in registers on the usual path. */
 HR_INLINE char *hr_write_global(hr_thread *t, uint64_t watch, uint64_t address, hr_access access,
                                 const void *value) {
-    if (HR_RARELY(address & (watch | (access.bytes - 1u)))) {
+    if (HR_RARELY((address & (access.bytes - 1u)) | watch)) {
         char copy[32];
         __builtin_memcpy(copy, value, access.bytes);
         t->block->services.generic.write(t, address, access, copy);
