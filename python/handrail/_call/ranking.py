@@ -98,7 +98,8 @@ class Arguments(NamedTuple):
         )
         if ordered is None:
             return UNRELATED * UNRELATED
-        return sum(map(_distance, ordered, (each.type for each in signature.parameters)))
+        total = sum(map(_distance, ordered, (each.type for each in signature.parameters)))
+        return 2 * total + (None in ordered)  # One that needs no default wins a tie.
 
     def __str__(self) -> str:
         named = (f"{name}={each}" for name, each in self.named)

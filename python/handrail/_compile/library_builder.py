@@ -202,6 +202,9 @@ def _host_code(
     info = dwarf.DebugInfo(library, space.own_file)
     functions = info.functions(exported.__contains__, "" if instance in stubs else instance)
     functions = [each for each in functions if not _NOT_FOR_CALLING.search(each.name)]
+    if device:
+        texts = {path: text for at in kept for path, text in space.own_texts(at).items()}
+        functions = exposed.without_device_functions(functions, texts)
     pointed_at = [each for listed in kept.values() for each in listed]
     on_device = (variable.name for each in device for variable in each.variables)
     return (

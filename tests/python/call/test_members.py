@@ -67,7 +67,8 @@ def test_default_arguments(mod):
     assert mod.mixed(1, mask=0, p=(0, 0)) == pytest.approx(rest - 2**32 - 2, abs=1e-5)
     assert inspect.signature(mod.mixed).parameters["a"].default == float(np.float32(0.1))
     assert (mod.physics.fall(2), mod.either(5), mod.either("abc")) == (38, 6, 5)
-    assert mod.changing(1) == 3
+    assert (mod.qualified([0]), mod.qualified(np.zeros(1, np.int32))) == (1, 2)
+    assert (mod.either(1.0), mod.flagged(), mod.changing(1)) == (1, 3, 3)
     with pytest.raises(hr.ArgumentError, match="a is missing"):  # Its default is no constant.
         mod.changing()
 
@@ -226,6 +227,7 @@ def test_host_code_in_a_cuda_file():
         __device__ int on_device;
         static int on_host = 4;
         static __device__ int only_device(int x) { return x; }
+        __device__ int exported_device(int x) { return x; }
         inline __host__ __device__ int both(int x) { return x + N; }
         static __global__ void kernel(int *x) { *x = both(only_device(on_device)); }
         static cudaError_t launch(int *x, cudaStream_t stream = 0, dim3 grid = dim3(N, 2)) {

@@ -12,6 +12,8 @@ from handrail._ops.settings import settings
 from handrail._types.model import CType
 from handrail.errors import ArgumentError
 
+_MOST_NAMED = 40
+
 
 class _Memory:
     def __init__(self, address: int, ctype: CType, on_cpu: bool) -> None:
@@ -41,7 +43,8 @@ def view_variable(programs: list[Program], name: str, device: str | None) -> Vie
         known += [(program, each) for each in program.binary.variables if each.name not in taken]
     found = [(program, each) for program, each in known if each.name == name]
     if not found:
-        names = ", ".join(each.name for _, each in known) or "none"
+        names = ", ".join(each.name for _, each in known[:_MOST_NAMED]) or "none"
+        names += ", and more" * (len(known) > _MOST_NAMED)
         raise ArgumentError(
             f"There is no __device__ or __constant__ variable {name!r}. The module has: {names}."
         )

@@ -23,7 +23,7 @@ class _Written(NamedTuple):
     """One declaration of a function."""
 
     types: tuple[str, ...]
-    """Each parameter's words, less its name and qualifiers."""
+    """Each parameter's words, less its name."""
     defaults: tuple[str, ...]
     definition: outline.Definition
     file: str
@@ -77,10 +77,14 @@ def _declarations(texts: Mapping[str, bytes], names: set[str]) -> dict[str, list
 
 
 def _type_words(declared: str) -> str:
-    words = re.findall(r"\w+|[*&\[]", re.sub(r"\b(const|(__)?restrict(__)?)\b|\[.*", "", declared))
+    """Alike for two declarations of one parameter. Only a const that is pointed to counts."""
+    is_array, declared = "[" in declared, declared.partition("[")[0]
+    pointed_to = declared if is_array else "".join(re.findall(r".*[*&]", declared, re.DOTALL))
+    words = re.findall(r"\w+|[*&]", re.sub(r"\b(const|(__)?restrict(__)?)\b", "", declared))
     has_name = len(words) > 1 and words[-1] not in ("*", "&", "int", "char", "short", "long")
     name = outline.declared_name(declared) if has_name else ""
-    return " ".join(each for each in words if each != name) + " *" * ("[" in declared)
+    words = [*re.findall(r"\bconst\b", pointed_to), *words, *["*"] * is_array]
+    return " ".join(each for each in words if each != name)
 
 
 def _texts(signature: Signature, written: list[_Written]) -> Iterator[tuple[str, str, object]]:
@@ -127,7 +131,9 @@ def _value(parameter: Parameter, text: str, declaration: outline.Definition) -> 
 
 def _literal(ctype: CType, text: str) -> int | float | None:
     if ctype.enumerators:
-        return dict(ctype.enumerators).get(text.rpartition("::")[2])
+        scope, _, name = text.rpartition("::")
+        is_its_own = not scope or f"::{ctype.identity}".endswith(f"::{scope}")
+        return dict(ctype.enumerators).get(name) if is_its_own else None
     is_real = "float" in ctype.dtype or "complex" in ctype.dtype
     if text in ("true", "false"):
         return text == "true"

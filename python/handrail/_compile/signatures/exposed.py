@@ -1,6 +1,8 @@
 """Describes a binary's global variables, and what keeping.py has kept in it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from handrail._compile.binary import elf, names
 from handrail._compile.binary.object_file import ObjectFile
@@ -8,7 +10,10 @@ from handrail._compile.signatures import questions
 from handrail._compile.signatures.dwarf import DebugInfo, symbol_of
 from handrail._compile.signatures.dwarf_types import Entry, attribute, name_of
 from handrail._compile.signatures.keeping import Kept
+from handrail._compile.source import outline
 from handrail._types.model import CType, Global, Signature
+
+_MAY_BE_FOR_HOST = re.compile(r"__host__|HOST")  # or a macro for it
 
 
 def _variables(info: DebugInfo) -> dict[str, Entry]:
@@ -67,6 +72,22 @@ def functions(
                 found.setdefault((each.name, each.file, _types(signature)), signature)
                 break
     return list(found.values())
+
+
+def without_device_functions(
+    signatures: list[Signature], texts: Mapping[str, bytes]
+) -> list[Signature]:
+    """nvcc gives each __device__ function a stand-in on the host, which only exits."""
+    files = {each.file for each in signatures}
+    places = {
+        (file, each.name, line)
+        for path, text in texts.items()
+        if b"__device__" in text and (file := os.path.realpath(path)) in files
+        for each in outline.with_members(outline.definitions(outline.unfenced(text)))
+        if "__device__" in each.head and not _MAY_BE_FOR_HOST.search(each.head)
+        for line in range(each.line, each.line + each.text.partition("{")[0].count("\n") + 1)
+    }
+    return [each for each in signatures if (each.file, each.name, each.line) not in places]
 
 
 def host_variables(

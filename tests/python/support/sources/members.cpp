@@ -114,6 +114,23 @@ int changing(int a = counter, int b = 2) {
 int either(int a, int b = 1) {
     return a + b;
 }
+int either(double a) {
+    return (int)a;
+}
+int either(double a, double b = 100) {
+    return (int)(a + b);
+}
+int qualified(const int *, int b = 1) {
+    return b;
+}
+int qualified(int *, int b = 2) {
+    return b;
+}
+enum Flag { Read = 1, Write = 2 };
+int flagged(Flag flags = Flag(Flag::Read | Flag::Write),
+            Mode mode = true ? Mode::Slow : Mode::Fast) {
+    return flags + 10 * (int)mode;
+}
 int either(const char *a, int b = 2) {
     return (int)strlen(a) + b;
 }
