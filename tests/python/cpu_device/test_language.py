@@ -114,6 +114,15 @@ def test_a_misaligned_access_fails_as_on_a_gpu(mod):
         mod.misaligned[1, 1](np.zeros(8, np.int8), zeros(1))
 
 
+def test_a_pointer_that_is_cast_to_a_wider_type_is_checked_too(mod):
+    values, out = np.arange(4, dtype=np.int32).view(np.int8), zeros(2)
+    mod.recast[1, 2](values[4:], out)
+    assert out.tolist() == [1, 2]
+    mod.recast[1, 2](values[1:], None)
+    with pytest.raises(hr.MemoryFault, match="misaligned"):
+        mod.recast[1, 2](values[1:], out)
+
+
 @pytest.mark.parametrize(
     ("kernel", "said"),
     [("overflows", "overflowed its stack"), ("frees", "freed"), ("calls_data", "bad pointer")],

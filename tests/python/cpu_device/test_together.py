@@ -88,7 +88,7 @@ def test_lanes_may_meet_at_different_instructions(mod):
 
 def test_a_warp_makes_volatile_accesses_in_step(mod):
     x = numbers(64)
-    assert run(mod.volatile_sum[1, 64], x, 1) == x.sum()
+    assert run(mod.volatile_sum[1, 64], x, 2).tolist() == [x.sum(), x[31]]
 
 
 def test_parts_of_a_warp_synchronise_and_equal_writes_do_not_race(mod):
@@ -148,6 +148,21 @@ def test_a_load_that_the_source_does_not_make_is_no_alarm(mod):
     x = numbers(128)
     assert np.all(run(mod.unused_loads[1, 64], x, 64, 0) == 3 * x[0])
     assert np.all(run(mod.unused_loads[1, 64], x, 64, 1) == x[1])
+
+
+@pytest.mark.parametrize("n", [3, 70])
+def test_of_an_unrolled_loops_loads_only_the_chosen_are_checked(mod, n):
+    x = numbers(100)
+    x[99] = n
+    assert np.all(run(mod.partial_sum[1, 80], x, 80, n) == x[:n].sum())
+    with pytest.raises(hr.RaceError, match=rf"values\[{n - 1}\]"):
+        run(mod.partial_sum[1, 80], x, 80, n - 1)
+
+
+def test_a_value_that_was_read_under_a_lock_may_be_used_after_it(mod):
+    y = zeros(96)
+    mod.tickets[1, 96](y)
+    assert len(set(y)) == 96
 
 
 def test_cub_reduces_and_scans():

@@ -5,6 +5,7 @@ fault. Such a load is checked only once its value is used. Until then each regis
 it has a bit set for it, in a mask beside the register.
 """
 
+import re
 from collections.abc import Callable
 
 from handrail._compile.cpu.flow import reads
@@ -14,6 +15,7 @@ from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Instruction
 
 _BITS = 64
+_RELEASES = re.compile(r"(?:atom|red|call|mbarrier)\b|st\b.*\.(?:volatile|relaxed|release)")
 
 
 def _selects(instruction: Instruction) -> bool:
@@ -25,7 +27,11 @@ class Doubts:
         self._scope, self._is_pure = scope, is_pure
         self._slots: dict[tuple[int, str], int] = {}
         """For each result of such a load."""
-        self.loads = self._find_loads()
+        routine = scope.routine
+        fixed = {at for at, each in routine.instructions.items() if self._has_fixed_address(each)}
+        self._lasting = set(routine.flow.live(self._may_order)[1] if fixed else ())
+        """A load cannot be checked after its thread has synchronised, so these count as used."""
+        self.loads = self._less_the_sure(fixed) if fixed else fixed
         for at in sorted(self.loads):
             for register in scope.routine.instructions[at].results:
                 self._slots[at, register] = len(self._slots)
@@ -41,31 +47,32 @@ class Doubts:
         size = model.bits(load.op.rpartition(".")[2]) // 8 * len(model.elements(load.operands[0]))
         return isinstance(found, Datum) and 0 <= offset <= (found.variable.size or 0) - size
 
-    def _uses(self, instruction: Instruction) -> bool:
-        """Masks do not outlast a wait, so a register that does counts as a use."""
-        return not self._is_pure(instruction) or self._keeps(instruction)
+    def _may_order(self, at: int) -> bool:
+        each = self._scope.routine.instructions.get(at)
+        return at in self._scope.waiting or bool(each and _RELEASES.match(each.op))
 
-    def _find_loads(self) -> set[int]:
-        """Less those whose values are sure to be used before the next branch."""
-        routine = self._scope.routine
-        found = {at for at, each in routine.instructions.items() if self._has_fixed_address(each)}
-        used: set[str] = set()
-        for at in reversed(range(len(routine.body.statements) if found else 0)):
+    def _lasts(self, instruction: Instruction) -> bool:
+        return not self._lasting.isdisjoint(instruction.results)
+
+    def _uses(self, instruction: Instruction) -> bool:
+        return not self._is_pure(instruction) or self._lasts(instruction)
+
+    def _less_the_sure(self, loads: set[int]) -> set[int]:
+        """Leaves out those whose values are sure to be used before the next branch."""
+        routine, used = self._scope.routine, set[str]()
+        for at in reversed(range(len(routine.body.statements))):
             each = routine.instructions.get(at)
             if not each or each.name == "bra":
                 used = set()
             if not each:
                 continue
-            is_used = [x in used or self._scope.is_kept(x) for x in each.results]
+            if self._lasts(each) or used.issuperset(each.results):
+                loads.discard(at)
+            matters = self._uses(each) or not used.isdisjoint(each.results)
             used.difference_update(each.results)
-            if at in found and any(is_used) and (all(is_used) or self._keeps(each)):
-                found.remove(at)
-            if not each.guard and not _selects(each) and (any(is_used) or not self._is_pure(each)):
+            if matters and not each.guard and not _selects(each):
                 used.update(reads(each))
-        return found
-
-    def _keeps(self, instruction: Instruction) -> bool:
-        return any(map(self._scope.is_kept, instruction.results))
+        return loads
 
     def _spread(self) -> None:
         users: dict[str, list[str]] = {}

@@ -85,7 +85,8 @@ class _Move:
         self.type = unsigned(8 * self.element)[self.kind[0] == "s" :]
         is_volatile = self.is_strong or scope.at in _beside_atomics(scope.routine)
         self.flags = ["HR_VOLATILE"] * is_volatile
-        self.before = scope.step() if waits.steps(scope.routine, scope.instruction) else ""
+        self.steps = waits.steps(scope.routine, scope.instruction)
+        self.before = scope.step() if self.steps else ""
 
     def pointer(self, deed: str, access: str, *value: str) -> str:
         # A kernel may choose vectors only if it finds its pointers aligned for them.
@@ -127,7 +128,8 @@ def _store(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
     else:
         store = f"{move.type} *to = (void *){move.pointer('write', access, 'v')};"
         store += "".join(f"to[{at}] = v[{at}];" for at in range(len(move.values)))
-    return f"{move.before} {{ const {move.type} v[] = {{{values}}}; {store} }}"
+    after = scope.step(is_after=True) if move.steps else ""
+    return f"{move.before} {{ const {move.type} v[] = {{{values}}}; {store} }} {after}"
 
 
 def _convert(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:

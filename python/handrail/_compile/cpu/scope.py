@@ -87,9 +87,6 @@ class Scope:
             raise RefusalError(f"the register {register}")
         return model.bits(kind) or 1
 
-    def is_kept(self, register: str) -> bool:
-        return register in self._in_frame
-
     def temporary(self, name: str) -> str:
         """An operand that stands for a C variable."""
         return f"%${name}"
@@ -224,5 +221,5 @@ class Scope:
     def exchange(self, function: str, /) -> str:
         return self.meet("UINT32_MAX", function)
 
-    def step(self) -> str:
-        return f"t->mask = {self.positions[self.at]}; {self.wait('HR_STEPS')}"
+    def step(self, is_after: bool = False) -> str:
+        return f"t->mask = {2 * self.positions[self.at] + is_after}; {self.wait('HR_STEPS')}"

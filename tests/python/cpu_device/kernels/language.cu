@@ -158,6 +158,11 @@ __global__ void misaligned(const char *bytes, int *out) {
     *out = *(const int *)(bytes + 1); // the misaligned load
 }
 
+__global__ void recast(const char *bytes, int *out) {
+    if (out)
+        out[RANK] = ((const int *)bytes)[RANK];
+}
+
 __device__ __noinline__ int bottomless(volatile int *stop) {
     return *stop ? 0 : bottomless(stop) ^ *stop;
 }

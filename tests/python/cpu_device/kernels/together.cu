@@ -90,6 +90,10 @@ __global__ void volatile_sum(const int *x, int *y) {
             v[ME] += v[ME + width];
     if (ME == 0)
         *y = values[0];
+    if (ME < 32)
+        v[ME] = x[ME];
+    if (ME == 0)
+        y[1] = values[31];
 }
 
 __global__ void synchronised_halves(const int *x, int *y) {
@@ -221,4 +225,33 @@ __global__ void unused_loads(const int *x, int *y, int is_used) {
         if (is_used * x[i])
             sum += maybe;
     y[ME] = is_used ? maybe : sum;
+}
+
+__global__ void partial_sum(const int *x, int *y, int n) {
+    __shared__ int values[80];
+    if (ME < n)
+        values[ME] = x[ME];
+    __syncthreads();
+    int sum = 0;
+#pragma unroll
+    for (int i = 0; i < 80; i++)
+        if (i < x[99])
+            sum += values[i];
+    y[ME] = sum;
+}
+
+__global__ void tickets(int *y) {
+    __shared__ int lock, next;
+    if (ME == 0)
+        lock = next = 0;
+    __syncthreads();
+    while (atomicCAS(&lock, 0, 1)) {
+    }
+    __threadfence_block();
+    const int ticket = next;
+    next = ME + 1;
+    __threadfence_block();
+    atomicExch(&lock, 0);
+    if (y[ME] == 0)
+        y[ME] = ticket;
 }
