@@ -30,6 +30,7 @@ class _Fragment(NamedTuple):
     role: str
     kind: str
     shape: tuple[int, int, int]
+    products: int = 1
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -43,7 +44,7 @@ class _Fragment(NamedTuple):
 
     @property
     def registers(self) -> int:
-        return self.sides[0] * self.sides[1] // 32 // self.packed
+        return self.products * self.sides[0] * self.sides[1] // 32 // self.packed
 
     def c(self, layout: str = "") -> str:
         run = 2 if self.role == "c" else self.packed
@@ -52,11 +53,11 @@ class _Fragment(NamedTuple):
         return f"((ptx_fragment){{{', '.join(map(str, fields))}}})"
 
 
-def _registers(op: Reading, at: int, fragment: _Fragment, copies: int = 1) -> list[str]:
+def _registers(op: Reading, at: int, fragment: _Fragment) -> list[str]:
     """wmma gives every float16 factor eight registers, so that some are repeats."""
     found = elements(op.operand(at))
     repeats = op.name == "wmma" and fragment.kind == "f16" and fragment.role != "c"
-    op.require(0 < len(found) == (8 if repeats else fragment.registers * copies))
+    op.require(0 < len(found) == (8 if repeats else fragment.registers))
     return found
 
 
@@ -77,16 +78,14 @@ def _product(op: Reading) -> str:
     a, b = ("f16", "f16") if len(op.types) == 2 else (op.type(*_FACTORS), op.type(*_FACTORS))
     c = op.type(*_SUMS)
     op.require(width(a) == width(b) and (a in _INTEGERS) == (c == "s32") == (d == "s32"))
-    fragments = [_Fragment(*each, shape) for each in zip("cabc", (d, a, b, c), strict=True)]
-    arranged, copies = [each.c() for each in fragments], 1
-    if shape == (8, 8, 4) and a == "f16":
+    products = 4 if shape == (8, 8, 4) and a == "f16" else 1
+    fragments = [_Fragment(*x, shape, products) for x in zip("cabc", (d, a, b, c), strict=True)]
+    arranged = [each.c() for each in fragments]
+    if products > 1:
         by_rows = (d == "f16", layouts[0] == "row", layouts[1] == "col", c == "f16")
         others = ("PTX_QUAD_SUMS", "PTX_QUAD_COLUMNS", "PTX_QUAD_COLUMNS", "PTX_QUAD_SUMS")
         choices = zip(fragments, by_rows, others, strict=True)
-        arranged, copies = (
-            [x.c("PTX_QUAD_ROWS" if rows else other) for x, rows, other in choices],
-            4,
-        )
+        arranged = [x.c("PTX_QUAD_ROWS" if rows else other) for x, rows, other in choices]
     else:
         op.require(op.name == "wmma" or layouts == ("row", "col"))
     if a == "b1":
@@ -96,11 +95,11 @@ def _product(op: Reading) -> str:
         how = "PTX_FINITE" if op.option("satfinite") else "0"
     else:
         how = mode((op.option(*ROUNDINGS) if d == "f64" else "") or "rn")
-    results, *sources = (_registers(op, at, x, copies) for at, x in enumerate(fragments))
+    results, *sources = (_registers(op, at, x) for at, x in enumerate(fragments))
     inputs = [
         raw(register, "f64" if fragment.kind == "f64" else "b32", op.names)
         for fragment, registers in zip(fragments[1:], sources, strict=True)
-        for register in registers[: fragment.registers * copies]
+        for register in registers[: fragment.registers]
     ]
     function = "_".join(("ptx", op.name, *map(str, shape), *layouts, d, a, b, c, how))
     body = call("product", "x", *arranged, how)
