@@ -40,8 +40,8 @@ settings.load_profile("seeded")
 
 MARKS = {
     "gpu": (driver.REAL, "needs a real GPU"),
-    "cuda": (driver.REAL or driver.FAKE, "needs a GPU, or a C++ compiler for the fake CUDA"),
-    "fake": (driver.FAKE, "needs the fake CUDA (HANDRAIL_TEST_CUDA=fake) and a C++ compiler"),
+    "cuda": (driver.REAL or driver.FAKE, "needs a GPU, or NVRTC for the fake CUDA"),
+    "fake": (driver.FAKE, "needs the fake CUDA (HANDRAIL_TEST_CUDA=fake) and NVRTC"),
 }
 
 

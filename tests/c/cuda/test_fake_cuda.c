@@ -35,7 +35,12 @@ static const char kernels[] =
     "    __syncthreads();\n"
     "    if (threadIdx.x == 0) atomicAdd(job.out, times * (parts[0] + parts[1]));\n"
     "}\n"
-    "extern \"C\" __global__ void move(uint4 *to, const uint4 *from) { *to = *from; }\n";
+    "extern \"C\" __global__ void move(uint4 *to, const uint4 *from) { *to = *from; }\n"
+    "extern \"C\" __global__ void race(int *out) {\n"
+    "    __shared__ int seen[64];\n"
+    "    seen[threadIdx.x] = threadIdx.x;\n"
+    "    out[threadIdx.x] = seen[63 - threadIdx.x];\n"
+    "}\n";
 
 static void *open_library(const char *name) {
     char path[PATH_MAX];
@@ -212,6 +217,7 @@ static void test_kernels(void) {
         int error;
         const char *words;
     } cases[] = {{host, CUDA_ERROR_ILLEGAL_ADDRESS, "pageable"},
+                 {NULL, CUDA_ERROR_ILLEGAL_ADDRESS, "no memory"},
                  {remote, CUDA_ERROR_ILLEGAL_ADDRESS, "another device"},
                  {local + 16, CUDA_ERROR_ILLEGAL_ADDRESS, "out of bounds"},
                  {local + 4, CUDA_ERROR_MISALIGNED_ADDRESS, "test.cu:11"}};
@@ -221,6 +227,10 @@ static void test_kernels(void) {
                           NULL));
         expect_fault(cases[i].error, cases[i].words);
     }
+    void *race, *out = upload((int[64]){0}, 64 * sizeof(int));
+    OK(cuModuleGetFunction(&race, module, "race"));
+    OK(cuLaunchKernel(race, 1, 1, 1, 64, 1, 1, 0, NULL, (void *[]){&out}, NULL));
+    expect_fault(CUDA_ERROR_LAUNCH_FAILED, "test.cu:15");
     sum_many_times(module);
     OK(cuModuleUnload(module));
 }

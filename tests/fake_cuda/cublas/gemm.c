@@ -1,6 +1,6 @@
 /* Every type is widened to planes of doubles, in which sums of int8 products are exact. */
 #include "fake_cuda/cublas/gemm.h"
-#include "fake_cuda/device/narrow.h"
+#include "fake_cuda/cublas/narrow.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -57,6 +57,8 @@ static fake_block *acquire(fake_space space, int device, fake_pool *pool, void *
 static void account_free(fake_block *block) {
     fake_counters *counts = fake_counts(block->device);
     block->freed = true;
+    if (block->uncounted)
+        return;
     if (block->pool)
         block->pool->used -= block->bytes;
     if (block->space == FAKE_DEVICE) {

@@ -107,14 +107,17 @@ bool fake_cubin_kernel(const char *image, fake_function *function) {
     return function->parameter_count <= FAKE_MAX_PARAMETERS;
 }
 
-bool fake_cubin_global(const char *image, const char *name, size_t *bytes, const void **initial) {
-    uint32_t index;
-    const Elf64_Sym *symbol = find_symbol(image, name, &index);
-    if (!symbol || ELF64_ST_TYPE(symbol->st_info) == STT_FUNC || !symbol->st_size)
-        return false;
-    const Elf64_Shdr *section = &sections_of(image)[symbol->st_shndx];
-    *bytes = symbol->st_size;
-    *initial =
-        section->sh_type == SHT_NOBITS ? NULL : image + section->sh_offset + symbol->st_value;
-    return true;
+fake_bytes fake_cubin_ptx(const char *image) {
+    static const char prefix[] = ".nv_debug_ptx_txt";
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    const Elf64_Shdr *sections = sections_of(image);
+    fake_bytes text = {fake_calloc(header->e_shoff), 0};
+    for (int i = 0; i < header->e_shnum; i++) {
+        const char *name = image + sections[header->e_shstrndx].sh_offset + sections[i].sh_name;
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
+            continue;
+        memcpy(text.data + text.size, image + sections[i].sh_offset, sections[i].sh_size);
+        text.size += sections[i].sh_size;
+    }
+    return text;
 }

@@ -9,6 +9,7 @@ enum { MAX_PARAMETER_BYTES = 32764 };
 typedef struct launch {
     void *function;
     fake_dim3 grid, block;
+    unsigned shared_bytes;
     size_t parameter_bytes;
     _Alignas(max_align_t) char parameters[MAX_PARAMETER_BYTES]; /* queued only as far as used */
 } launch;
@@ -72,11 +73,11 @@ static int pack(const fake_function *function, void **parameters, launch *job) {
     return CUDA_SUCCESS;
 }
 
-static void record(const launch *job, const char *name, unsigned shared_bytes, void *stream) {
+static void record(const launch *job, const char *name, void *stream) {
     fake_cuda_launch entry = {
         .grid = {job->grid.x, job->grid.y, job->grid.z},
         .block = {job->block.x, job->block.y, job->block.z},
-        .shared_bytes = shared_bytes,
+        .shared_bytes = job->shared_bytes,
         .device = fake_current()->device,
         .stream = stream,
         .parameter_bytes = job->parameter_bytes,
@@ -89,8 +90,7 @@ static void record(const launch *job, const char *name, unsigned shared_bytes, v
     fake_counts(entry.device)->launches++;
 }
 
-/* A kernel's hooks expose each block as it is first touched, but compilers leave a few accesses
- * without a hook, such as a struct passed by value. Those must not crash a correct kernel. */
+/* Each block is exposed as it is first touched, but printf reads its strings unchecked. */
 static void expose_arguments(const launch *job) {
     for (size_t at = 0; at + sizeof(void *) <= job->parameter_bytes; at += sizeof(void *)) {
         void *address;
@@ -106,9 +106,12 @@ static void run_launch(void *payload) {
     const fake_function *function = fake_find(FAKE_FUNCTION, job->function);
     if (!function) {
         fake_fault(CUDA_ERROR_LAUNCH_FAILED, "a graph launched a kernel of an unloaded module");
-    } else if (function->entry && !fake_running()->error) {
+        return;
+    }
+    const hr_kernel *kernel = fake_running()->error ? NULL : fake_translated(function);
+    if (kernel) {
         expose_arguments(job);
-        fake_run_grid(function, job->grid, job->block, job->parameters, job->parameter_bytes);
+        fake_run_grid(function, kernel, job->grid, job->block, job->shared_bytes, job->parameters);
     }
 }
 
@@ -125,11 +128,12 @@ int cuLaunchKernel(void *handle, unsigned grid_x, unsigned grid_y, unsigned grid
         return CUDA_ERROR_NOT_SUPPORTED;
     launch job;
     job.function = handle;
+    job.shared_bytes = shared_bytes;
     job.grid = (fake_dim3){grid_x, grid_y, grid_z};
     job.block = (fake_dim3){block_x, block_y, block_z};
     FAKE_TRY(check_limits(function, job.grid, job.block, shared_bytes));
     FAKE_TRY(pack(function, parameters, &job));
-    record(&job, function->name, shared_bytes, stream_handle);
+    record(&job, function->name, stream_handle);
     fake_enqueue(stream, run_launch, &job, offsetof(launch, parameters) + job.parameter_bytes);
     return CUDA_SUCCESS;
 }

@@ -43,9 +43,9 @@ static void protect(const fake_block *block, int rights) {
         abort();
 }
 
-fake_block *fake_map(fake_space space, int device, void *registered, size_t bytes) {
-    char *start = registered;
-    if (space != FAKE_REGISTERED) {
+fake_block *fake_map(fake_space space, int device, void *borrowed, size_t bytes) {
+    char *start = borrowed;
+    if (!borrowed) {
         if (bytes > SIZE_MAX / 2)
             return NULL;
         start = mmap(NULL, mapped_bytes(space, bytes), PROT_NONE, MAP_FLAGS, -1, 0);
@@ -54,7 +54,8 @@ fake_block *fake_map(fake_space space, int device, void *registered, size_t byte
         start += offset_of(space);
     }
     fake_block *block = fake_calloc(sizeof *block);
-    *block = (fake_block){blocks, start, bytes, space, .device = device};
+    *block =
+        (fake_block){blocks, start, bytes, space, .device = device, .borrowed = borrowed != NULL};
     return blocks = block;
 }
 
@@ -68,7 +69,7 @@ void fake_fill_garbage(void *start, size_t bytes) {
 
 void fake_activate(fake_block *block) {
     block->usable = true;
-    if (block->space == FAKE_REGISTERED)
+    if (block->borrowed)
         return;
     protect(block, PROT_READ | PROT_WRITE);
     fake_fill_garbage(block->start, block->bytes);
@@ -81,13 +82,13 @@ static void forget(fake_block *block) {
     while (*link != block)
         link = &(*link)->next;
     *link = block->next;
-    if (block->space != FAKE_REGISTERED)
+    if (!block->borrowed)
         munmap(mapping_of(block), mapped_bytes(block->space, block->bytes));
     free(block);
 }
 
 void fake_retire(fake_block *block) {
-    if (block->space == FAKE_REGISTERED) {
+    if (block->borrowed) {
         forget(block);
         return;
     }
@@ -109,9 +110,9 @@ bool fake_block_holds(const fake_block *block, const void *address, size_t bytes
 
 fake_block *fake_block_near(const void *address) {
     for (fake_block *block = blocks; block; block = block->next)
-        if (block->space == FAKE_REGISTERED ? fake_block_holds(block, address, 1)
-                                            : (uintptr_t)address - (uintptr_t)mapping_of(block) <
-                                                  mapped_bytes(block->space, block->bytes))
+        if (block->borrowed ? fake_block_holds(block, address, 1)
+                            : (uintptr_t)address - (uintptr_t)mapping_of(block) <
+                                  mapped_bytes(block->space, block->bytes))
             return block;
     return NULL;
 }
@@ -131,7 +132,7 @@ fake_block *fake_block_of_context(int device) {
 }
 
 void fake_expose(fake_block *block) {
-    if (block->space == FAKE_DEVICE && !block->exposed) {
+    if (block->space == FAKE_DEVICE && !block->borrowed && !block->exposed) {
         protect(block, PROT_READ | PROT_WRITE);
         any_exposed = block->exposed = true;
     }

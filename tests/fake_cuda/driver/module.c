@@ -8,57 +8,66 @@
 #include <string.h>
 #include <unistd.h>
 
-typedef struct variable {
-    struct variable *next;
-    void *address;
-    size_t bytes;
-    char name[];
-} variable;
-
 typedef struct fake_module {
     fake_object object;
-    void *library; /* if it is emulated */
-    char *cubin;   /* if it is real */
-    variable *variables;
+    char *cubin;    /* if it is real */
+    fake_bytes ptx; /* the cubin's; with none, its launches are only recorded */
+    void *handle;
+    const hr_library *library; /* NULL until it is translated */
 } fake_module;
 
-/* Each load gets a file of its own, and so its own copy of the module's data. */
-static void *open_library(const char *image) {
-    fake_cubin header;
-    memcpy(&header, image, sizeof header);
+/* Each load gets a file of its own, and so its own copy of the module's variables. */
+static bool open_library(fake_module *module, fake_bytes library) {
     const char *folder = getenv("TMPDIR");
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/fake-cuda-XXXXXX", folder && *folder ? folder : "/tmp");
-    int file = mkstemp(path);
-    if (file < 0)
-        return NULL;
-    bool written = write(file, image + sizeof header, header.bytes) == (ssize_t)header.bytes;
-    close(file);
-    void *library = written ? dlopen(path, RTLD_NOW) : NULL;
-    if (written && !library)
-        fprintf(stderr, "fake CUDA: %s\n", dlerror());
+    bool written = fake_write_temporary(path, library);
+    module->handle = written ? dlopen(path, RTLD_NOW) : NULL;
     unlink(path);
-    return library;
+    if (!module->handle) {
+        fprintf(stderr, "fake CUDA: %s\n", written ? dlerror() : "cannot write a temporary file");
+        return false;
+    }
+    module->library = dlsym(module->handle, "hr_cpu_library");
+    for (const hr_variable *each = module->library->variables; each->symbol; each++) {
+        fake_block *block =
+            fake_map(FAKE_DEVICE, module->object.context->device, each->address, each->bytes);
+        block->usable = block->uncounted = true;
+    }
+    return true;
+}
+
+/* Many tests load a module and never run it, so this waits until it is needed. */
+static bool translate(fake_module *module) {
+    if (module->library)
+        return true;
+    fake_bytes output;
+    bool is_made = fake_translate("ptx", module->ptx, &output);
+    if (!is_made)
+        fprintf(stderr, "fake CUDA: %s\n", output.data);
+    is_made = is_made && open_library(module, output);
+    free(output.data);
+    return is_made;
 }
 
 int cuModuleLoadData(void **handle, const void *image) {
     FAKE_ENTER_CONTEXT();
     if (!image)
         return CUDA_ERROR_INVALID_VALUE;
-    void *library = NULL;
-    char *cubin = NULL;
-    if (!strncmp(image, FAKE_CUBIN_MAGIC, sizeof FAKE_CUBIN_MAGIC)) {
-        library = open_library(image);
-        if (!library)
-            return CUDA_ERROR_INVALID_IMAGE;
-    } else {
-        size_t bytes;
-        FAKE_TRY(fake_cubin_measure(image, &bytes));
-        cubin = memcpy(fake_calloc(bytes), image, bytes);
-    }
+    fake_cubin header = {0};
+    const bool is_real = strncmp(image, FAKE_CUBIN_MAGIC, sizeof FAKE_CUBIN_MAGIC) != 0;
+    if (is_real)
+        FAKE_TRY(fake_cubin_measure(image, &header.bytes));
+    else
+        memcpy(&header, image, sizeof header);
     fake_module *module = fake_create(FAKE_MODULE, sizeof *module);
-    module->library = library;
-    module->cubin = cubin;
+    if (is_real) {
+        module->cubin = memcpy(fake_calloc(header.bytes), image, header.bytes);
+        module->ptx = fake_cubin_ptx(module->cubin);
+    } else if (!open_library(module, (fake_bytes){(char *)image + sizeof header, header.bytes})) {
+        fake_destroy(&module->object);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
     fake_counts(fake_current()->device)->modules++;
     *handle = module->object.handle;
     return CUDA_SUCCESS;
@@ -80,35 +89,48 @@ int cuModuleUnload(void *handle) {
         if (function->module == handle)
             destroy_function(function);
     }
-    for (variable *global = module->variables, *next; global; global = next) {
-        next = global->next;
-        fake_free(fake_block_near(global->address));
-        free(global);
+    if (module->library) {
+        for (const hr_variable *each = module->library->variables; each->symbol; each++)
+            fake_free(fake_block_near(each->address));
+        dlclose(module->handle);
     }
-    if (module->library)
-        dlclose(module->library);
     free(module->cubin);
+    free(module->ptx.data);
     fake_counts(fake_current()->device)->modules--;
     fake_destroy(&module->object);
     return CUDA_SUCCESS;
 }
 
-static bool emulated_kernel(void *library, fake_function *function) {
-    char symbol[512];
-    snprintf(symbol, sizeof symbol, "fake_kernel_%s", function->name);
-    const fake_kernel *kernel = dlsym(library, symbol);
-    if (!kernel)
-        return false;
-    function->machine = dlsym(library, "fake_module");
-    function->entry = kernel->entry;
-    function->max_threads = (int)kernel->max_threads;
-    function->parameter_count = kernel->parameter_count;
-    for (unsigned i = 0, end = 0; i < kernel->parameter_count; i++) {
-        fake_parameter parameter = kernel->parameters[i];
-        end = (end + parameter.alignment - 1) / parameter.alignment * parameter.alignment;
-        function->parameters[i].offset = end;
-        function->parameters[i].bytes = parameter.bytes;
-        end += parameter.bytes;
+static const hr_kernel *find_kernel(const hr_library *library, const char *name) {
+    const hr_kernel *kernel = library->kernels;
+    while (kernel->symbol && strcmp(kernel->symbol, name) != 0)
+        kernel++;
+    return kernel->symbol ? kernel : NULL;
+}
+
+const hr_kernel *fake_translated(const fake_function *function) {
+    fake_module *module = fake_find(FAKE_MODULE, function->module);
+    if (module->cubin && !module->ptx.size)
+        return NULL;
+    const hr_kernel *kernel =
+        translate(module) ? find_kernel(module->library, function->name) : NULL;
+    if (kernel && !kernel->refusal)
+        return kernel;
+    fake_fault(CUDA_ERROR_LAUNCH_FAILED, "%s cannot run. %s", function->name,
+               kernel ? kernel->refusal : "It was not translated.");
+    return NULL;
+}
+
+static bool describe_translated(const hr_library *library, fake_function *function) {
+    const hr_kernel *kernel = find_kernel(library, function->name);
+    if (!kernel || kernel->refusal)
+        return kernel;
+    function->must_not_race = true;
+    function->max_threads = (int)kernel->most_threads;
+    function->static_shared = (int)kernel->static_shared_bytes;
+    for (const hr_region *each = kernel->parameters; each->name; each++) {
+        function->parameters[function->parameter_count].offset = each->offset;
+        function->parameters[function->parameter_count++].bytes = each->bytes;
     }
     return true;
 }
@@ -129,8 +151,8 @@ int cuModuleGetFunction(void **handle, void *module_handle, const char *name) {
     function->name = memcpy(fake_calloc(strlen(name) + 1), name, strlen(name) + 1);
     function->max_threads = FAKE_MAX_THREADS;
     function->registers = 32;
-    if (module->library ? !emulated_kernel(module->library, function)
-                        : !fake_cubin_kernel(module->cubin, function)) {
+    if (module->cubin ? !fake_cubin_kernel(module->cubin, function)
+                      : !describe_translated(module->library, function)) {
         destroy_function(function);
         return CUDA_ERROR_NOT_FOUND;
     }
@@ -139,37 +161,18 @@ int cuModuleGetFunction(void **handle, void *module_handle, const char *name) {
     return CUDA_SUCCESS;
 }
 
-/* A variable gets its storage when it is first asked for. */
-static int add_variable(fake_module *module, const char *name, variable **global) {
-    size_t bytes;
-    const void *initial;
-    void *address = NULL;
-    if (!module->cubin || !fake_cubin_global(module->cubin, name, &bytes, &initial))
-        return CUDA_ERROR_NOT_FOUND;
-    FAKE_TRY(fake_allocate(FAKE_DEVICE, bytes, &address));
-    fake_expose(fake_block_near(address));
-    if (initial)
-        memcpy(address, initial, bytes);
-    else
-        memset(address, 0, bytes);
-    fake_conceal();
-    *global = fake_calloc(sizeof **global + strlen(name) + 1);
-    **global = (variable){module->variables, address, bytes};
-    memcpy((*global)->name, name, strlen(name) + 1);
-    module->variables = *global;
-    return CUDA_SUCCESS;
-}
-
 int cuModuleGetGlobal_v2(void **address, size_t *bytes, void *handle, const char *name) {
     FAKE_ENTER_CONTEXT();
     fake_module *module = fake_find(FAKE_MODULE, handle);
     if (!module || module->object.context != fake_current())
         return CUDA_ERROR_INVALID_HANDLE;
-    variable *global = module->variables;
-    while (global && strcmp(global->name, name) != 0)
-        global = global->next;
-    if (!global)
-        FAKE_TRY(add_variable(module, name, &global));
+    if (!translate(module))
+        return CUDA_ERROR_INVALID_IMAGE;
+    const hr_variable *global = module->library->variables;
+    while (global->symbol && strcmp(global->symbol, name) != 0)
+        global++;
+    if (!global->symbol)
+        return CUDA_ERROR_NOT_FOUND;
     if (address)
         *address = global->address;
     if (bytes)

@@ -1,22 +1,30 @@
-/* Modules and their kernels: emulated ones, which run, and real cubins, which are only read. */
+/* Modules and their kernels. */
 #ifndef FAKE_MODULE_H
 #define FAKE_MODULE_H
 
-#include "fake_cuda/device/interface.h"
-#include "fake_cuda/driver/state.h"
+#include "fake_cuda/driver/translate.h"
+#include "handrail/_compile/support/cpu/abi.h"
+
+enum { FAKE_MAX_PARAMETERS = 128 };
+
+typedef struct fake_dim3 {
+    unsigned x, y, z;
+} fake_dim3;
 
 typedef struct fake_function {
     fake_object object;
     void *module;
     char *name;
-    fake_machine *machine; /* NULL for a real cubin, as is the next */
-    void (*entry)(void *const *parameters);
+    bool must_not_race; /* as is asked of what the fake NVRTC compiled */
     int max_threads, registers, static_shared, max_dynamic_shared;
     unsigned parameter_count;
     struct {
         unsigned offset, bytes;
     } parameters[FAKE_MAX_PARAMETERS];
 } fake_function;
+
+/* module.c: translates the module, if that is still to do. NULL if the kernel cannot run. */
+const hr_kernel *fake_translated(const fake_function *function);
 
 /* cubin.c */
 
@@ -26,11 +34,11 @@ int fake_cubin_measure(const void *image, size_t *bytes);
 /* Fills in the limits and parameters of the kernel that `function` names, if there is one. */
 bool fake_cubin_kernel(const char *image, fake_function *function);
 
-/* Finds a variable. `initial` is NULL if it starts as zeros. */
-bool fake_cubin_global(const char *image, const char *name, size_t *bytes, const void **initial);
+/* The PTX that -lineinfo makes ptxas keep, with a NUL after each line. The caller frees it. */
+fake_bytes fake_cubin_ptx(const char *image);
 
-/* grid.c: runs every thread of an emulated kernel, or stops at a fault. */
-void fake_run_grid(const fake_function *function, fake_dim3 grid, fake_dim3 block, char *parameters,
-                   size_t parameter_bytes);
+/* grid.c: runs every thread of a kernel, or stops at a fault. */
+void fake_run_grid(const fake_function *function, const hr_kernel *kernel, fake_dim3 grid,
+                   fake_dim3 block, unsigned shared_bytes, char *parameters);
 
 #endif

@@ -198,15 +198,17 @@ typedef struct fake_block {
     fake_space space;
     int device;
     struct fake_pool *pool;
-    bool freed;    /* as the host sees it */
-    bool usable;   /* as running work sees it */
-    bool captured; /* a graph allocates it afresh at each launch */
-    bool exposed;  /* to the work that is running */
-    bool retired;  /* only its addresses are kept */
+    bool freed;     /* as the host sees it */
+    bool usable;    /* as running work sees it */
+    bool captured;  /* a graph allocates it afresh at each launch */
+    bool exposed;   /* to the work that is running */
+    bool borrowed;  /* its memory is a module's or the host's, with no mapping of its own */
+    bool uncounted; /* a variable, or what a kernel allocated */
+    bool retired;   /* only its addresses are kept */
 } fake_block;
 
 /* Maps a block, which fake_activate makes usable and fills with garbage. NULL on failure. */
-fake_block *fake_map(fake_space space, int device, void *registered, size_t bytes);
+fake_block *fake_map(fake_space space, int device, void *borrowed, size_t bytes);
 void fake_activate(fake_block *block);
 void fake_retire(fake_block *block);
 void fake_fill_garbage(void *start, size_t bytes);

@@ -1,7 +1,7 @@
 """Uses NVIDIA's libraries, and prints the folders of the headers and the files in its memory.
 
-Its argument is the major version of CUDA to expect. The fake driver checks and counts launches,
-and runs none, so results from the GPU are checked only on a real one.
+Its argument is the major version of CUDA to expect. The fake driver does not run the built-in
+kernels that a real NVRTC makes, so the operators' results are checked only on a real GPU.
 """
 
 import sys
@@ -22,11 +22,11 @@ assert str(mix.signature) == "__global__ void mix(const __half *x, __nv_bfloat16
 x, y = driver.pinned(np.arange(4, dtype=np.float16)), driver.pinned(np.zeros(4, ml_dtypes.bfloat16))
 mix.over(4)(x, y, 4)
 assert "float16" in raises(hr.ArgumentError, mix.over(4), y, y, 4)
+with driver.context():
+    driver.call("cuCtxSynchronize")
+assert y.tolist() == [0, 2, 4, 6]
 
 if driver.REAL:
-    with driver.context():
-        driver.call("cuCtxSynchronize")
-    assert y.tolist() == [0, 2, 4, 6]
     check_operators("cuda")
 else:
     integers, floats = np.ones((8, 8), np.int32), np.ones((8, 8))

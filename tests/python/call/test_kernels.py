@@ -1,4 +1,4 @@
-"""What loaded code computes on a real GPU, with each framework's arrays and streams."""
+"""What loaded code computes on a GPU, with each framework's arrays and streams."""
 
 import numpy as np
 import pytest
@@ -8,7 +8,7 @@ import handrail as hr
 import loading
 from loading import needs_nvcc
 
-pytestmark = pytest.mark.gpu
+pytestmark = pytest.mark.cuda
 
 BUSY_CYCLES = 100_000_000  # keeps a stream busy for longer than the host takes to queue a call
 
@@ -18,13 +18,19 @@ def mod():
     return loading.kernels()
 
 
-@pytest.fixture
+def real(name):
+    return pytest.param(name, marks=pytest.mark.gpu)
+
+
+@pytest.fixture(params=[real("torch")])
 def torch():
     return pytest.importorskip("torch")
 
 
-@pytest.fixture(params=["torch", "cupy"])
+@pytest.fixture(params=["interface", real("torch"), real("cupy")])
 def gpu(request):
+    if request.param == "interface":
+        return backends.Interface()
     return backends.Torch("cuda") if request.param == "torch" else backends.CuPy()
 
 

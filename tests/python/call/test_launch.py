@@ -1,4 +1,4 @@
-"""Launches of real cubins. The fake checks and records them; test_load_gpu.py has the results."""
+"""Launches of real cubins, as the driver sees them. test_kernels.py has the results."""
 
 import numpy as np
 import pytest
@@ -128,7 +128,7 @@ def test_streams(mod, fake):
     x = device([1], stream=own.handle)
     mod.axpy[1, 1](x, x, 1, 1)
     assert (last_launch().stream, fake.calls("cuStreamWaitEvent")) == (own.handle, 0)
-    mod.axpy.configure(stream=other)[1, 1](x, None, 1, 1)
+    mod.axpy.configure(stream=other)[1, 1](x, None, 1, 0)
     assert (last_launch().stream, fake.calls("cuStreamWaitEvent")) == (other.handle, 2)
     with refused("not a stream"):
         mod.axpy.configure(stream=other.handle)
@@ -152,7 +152,7 @@ def test_a_launch_is_captured(mod):
         mod.axpy.configure(1, 2, stream=stream)(x, x, 1, 2)
     np.testing.assert_array_equal(x.get(), [1, 2])
     replay()
-    np.testing.assert_array_equal(x.get(), [2, 4] if driver.REAL else [1, 2])
+    np.testing.assert_array_equal(x.get(), [2, 4])
 
 
 def test_overloaded_kernels(mod, fake):

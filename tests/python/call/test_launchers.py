@@ -91,7 +91,7 @@ def test_capture_needs_the_stream(mod):
             mod.fill_ignoring(out, 2, None)
         mod.fill_on(out, 5, 2, None)
     replay()
-    np.testing.assert_array_equal(out.get(), [5, 5] if driver.REAL else [0, 0])
+    np.testing.assert_array_equal(out.get(), [5, 5])
 
 
 def test_hr_read_follows_the_calls_stream(mod):
@@ -122,10 +122,7 @@ def test_cuda_types_by_value_and_exceptions(mod):
 def test_a_host_template_launches_its_own_instance(mod):
     out = device([0, 0], np.int16)
     mod.fill_any(out, 7, 2)
-    if driver.REAL:
-        np.testing.assert_array_equal(out.get(), [7, 7])
-    else:
-        assert last_launch().unpack("Phi") == (address(out), 7, 2)
+    np.testing.assert_array_equal(out.get(), [7, 7])
 
 
 def test_variables(mod):

@@ -212,28 +212,28 @@ def test_a_host_instance_copies_to_the_modules_symbols(launchers):
         x.native.variable("__hr_shared_0", 0) for x in launchers._programs[0].instances.values()
     ]
     assert len(set(tables)) == len(tables) == 3
+    out = device([0])
+    launchers.biased[1, 1](out)
+    assert out.get() == 2
+    launchers.add_one[1, 1]()
+    launchers.launch(out)
+    assert out.get() == 4 + 20 + 5
     if driver.REAL:
-        out = device([0])
-        launchers.biased[1, 1](out)
-        assert out.get() == 2
-        launchers.add_one[1, 1]()
-        launchers.launch(out)
-        assert out.get() == 4 + 20 + 5
         assert [launchers.bump.specialize(x)(2) for x in ("int", "long")] == [2, 4]
         assert hr.variable(launchers, "shared_with_host")[0] == 4
 
 
-@pytest.mark.gpu
+@pytest.mark.cuda
 @pytest.mark.parametrize(
     ("host", "flags"),
     [
         ("", []),
-        pytest.param("void host() {}", [], marks=needs_nvcc),
-        pytest.param("", ["-rdc=true"], marks=needs_nvcc),
+        pytest.param("void host() {}", [], marks=[needs_nvcc, pytest.mark.gpu]),
+        pytest.param("", ["-rdc=true"], marks=[needs_nvcc, pytest.mark.gpu]),
     ],
 )
 def test_device_variables_are_one_on_any_number_of_streams(host, flags):
-    mod = hr.load(source=DEVICE + host, flags=flags)
+    mod = load(source=DEVICE + host, flags=flags)
     streams = [Stream() for _ in range(3)]
     outs = [device([0], t, stream=s.handle) for t, s in zip("fd", streams, strict=False)]
     for _ in range(50):
@@ -246,9 +246,9 @@ def test_device_variables_are_one_on_any_number_of_streams(host, flags):
     assert outs[1].get() == 7 + 20 + 5
 
 
-@pytest.mark.gpu
+@pytest.mark.cuda
 def test_an_instances_first_launch_can_be_captured():
-    mod, stream = hr.load(source=DEVICE + "// captured"), Stream()
+    mod, stream = load(source=DEVICE + "// captured"), Stream()
     out = device([0], stream=stream.handle)
     with loading.capture(stream) as replay:
         mod.add[1, 2](out, 0)
@@ -263,9 +263,9 @@ template <class T> __global__ void later(T *out) { *out = ticket(); }
 """
 
 
-@pytest.mark.gpu
+@pytest.mark.cuda
 def test_a_static_variable_of_a_device_function():
-    mod, out = hr.load(source=STATIC), device([0], np.int32)
+    mod, out = load(source=STATIC), device([0], np.int32)
     mod.first[1, 1](out)
     mod.later[1, 1](out)
     assert out.get() == 12

@@ -110,7 +110,7 @@ def test_loaded_kernels(run):
             x = driver.DeviceArray.of(np.zeros(1, "int32"))
             mod.plain[1, 1](x)
             mod.late[1, 1](x)
-            assert x.get() == (6 if driver.REAL else 0)
+            assert x.get() == 6
             del x
             reset()
     """

@@ -74,7 +74,6 @@ def test_checked_mode_does_not_blame_a_call_for_earlier_work():
     assert shown.startswith("copy: Earlier work") and "newest first: poke" in shown
 
 
-@pytest.mark.gpu
 @needs_nvcc
 def test_checked_mode_names_the_launch_inside_a_launcher():
     [shown] = messages(f"""

@@ -215,8 +215,6 @@ def serve():
     """Does beforehand what is slow and is not handrail's first use of anything."""
     loading.real_nvrtc()
     binding.shapes_path()
-    emulated = faulting._emulated(faulting.STRAYS)
-    mock.patch.object(faulting, "_emulated", lambda path: emulated).start()
     sweeper = Sweeper()
     for line in sys.stdin:
         chosen = OPERATIONS[line.strip()]

@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import functools
 import os
-import shutil
 import subprocess
 import sys
 import weakref
@@ -21,8 +20,21 @@ if "HANDRAIL_TEST_CUDA" not in os.environ:
     os.environ["HANDRAIL_TEST_CUDA"] = "real" if _probe.returncode == 0 else "fake"
 
 REAL = os.environ["HANDRAIL_TEST_CUDA"] == "real"
-# The fake runs kernels by compiling them as C++.
-FAKE = not REAL and (FAKE_FOLDER / "libcuda.so.1").exists() and shutil.which("c++") is not None
+
+
+def _has_nvrtc():
+    script = "from handrail import _native; _native.nvrtc_path()"
+    changes = {"HANDRAIL_LIBRARY_PATH": "", "PYTHONPATH": str(ROOT / "python")}
+    command = [sys.executable, "-c", script]
+    return subprocess.run(command, env=os.environ | changes, capture_output=True).returncode == 0
+
+
+# The fake needs the real NVRTC to make its kernels' PTX. Child processes inherit the answer.
+if not REAL and "HANDRAIL_TEST_NVRTC" not in os.environ:
+    os.environ["HANDRAIL_TEST_NVRTC"] = "1" if _has_nvrtc() else ""
+FAKE = (
+    not REAL and (FAKE_FOLDER / "libcuda.so.1").exists() and bool(os.environ["HANDRAIL_TEST_NVRTC"])
+)
 
 
 @functools.cache

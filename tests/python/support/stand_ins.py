@@ -13,10 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import driver
-import faulting
 import handrail as hr
 import loading
-from handrail._compile import cache
 from handrail._diagnose import drop_ins
 
 _MAKERS = ("ones", "zeros")
@@ -54,22 +52,6 @@ def _from_numpy(make):
     return lambda *arguments: (np.asarray if _on_cpu() else Array.of)(make(*arguments))
 
 
-def _with_emulated_kernels(build):
-    """Plain kernels run. Templates and those beside host code are only checked and recorded."""
-
-    def emulate(request):
-        built = build(request)
-        first, *others = built.binaries
-        if built.templates or others or not first.cubins:
-            return built
-        symbols = "".join(f"#define {x.name} {x.symbol}\n" for x in first.signatures)
-        path = Path("emulated.cu")
-        path.write_bytes(symbols.encode() + request.sources[0].text)
-        return built._replace(binaries=(first._replace(cubins=(faulting._emulated(path),)),))
-
-    return emulate
-
-
 def _with_fake_runtime(load):
     def link(*files, **options):
         if not _on_cpu() and any("<<<" in Path(file).read_text() for file in files):
@@ -99,5 +81,4 @@ def install(with_fake):
         loading.real_nvrtc()
     if not with_fake:
         return
-    cache.build = _with_emulated_kernels(cache.build)
     hr.load, hr.bind = _with_fake_runtime(hr.load), _with_drop_in(hr.bind)

@@ -1,4 +1,4 @@
-// Kernels that stray. They suit the fake CUDA's emulation too.
+// Kernels that stray.
 extern "C" __global__ void copy(const float *x, float *y) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
     y[i] = x[i];

@@ -1,4 +1,4 @@
-/* float16 and bfloat16 conversions, which round to nearest even. Both C and C++. */
+/* float16 and bfloat16 conversions, which round to nearest even. */
 #ifndef FAKE_NARROW_H
 #define FAKE_NARROW_H
 
