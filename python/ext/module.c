@@ -1,6 +1,7 @@
 /* The module handrail._native. */
 #include "core/library.h"
 #include "ext/extension/extension.h"
+#include "ext/fault/bounds.h"
 
 static PyObject *add_library_root(PyObject *module, PyObject *folder) {
     (void)module;
@@ -17,8 +18,9 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "handra
 
 static int fill(PyObject *module) {
     PyMethodDef *const tables[] = {
-        hrpy_operator_methods, hrpy_xla_methods,   hrpy_view_methods,      hrpy_exit_methods,
-        hrpy_compile_methods,  hrpy_fault_methods, hrpy_extension_methods, NULL};
+        hrpy_operator_methods, hrpy_xla_methods,       hrpy_view_methods,
+        hrpy_exit_methods,     hrpy_compile_methods,   hrpy_fault_methods,
+        hrpy_bounds_methods,   hrpy_extension_methods, NULL};
     for (PyMethodDef *const *table = tables; *table; table++)
         if (PyModule_AddFunctions(module, *table) < 0)
             return -1;

@@ -20,7 +20,7 @@ from handrail._call.bind import bind
 from handrail._call.escapes import address, strided
 from handrail._call.load import load, variable
 from handrail._diagnose.audit import audit
-from handrail._diagnose.checked import checked
+from handrail._diagnose.checked import checked, synchronize
 from handrail._frameworks.view import View, view
 from handrail._native import Cell
 from handrail._ops.gradient import rgb_gradient
@@ -85,6 +85,7 @@ __all__ = [
     "release_workspace",
     "rgb_gradient",
     "strided",
+    "synchronize",
     "variable",
     "view",
 ]
@@ -108,3 +109,4 @@ for _folder in _sys.path:
     if isinstance(_folder, str | _os.PathLike) and _os.path.isabs(_folder):  # noqa: PTH117
         _native.add_library_root(_os.fsencode(_folder))
 _atexit.register(_native.prepare_for_exit)
+_atexit.register(_native.report_at_exit)

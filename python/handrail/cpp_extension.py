@@ -11,8 +11,17 @@ from typing import Any, Literal
 from handrail._call.extensions import fallback
 from handrail._compile.devices import Choice, place
 from handrail._compile.light import inline, options
-from handrail._compile.request import LANGUAGES, PathLike, Request, Source, read_file, strings
+from handrail._compile.request import (
+    LANGUAGES,
+    PathLike,
+    Request,
+    Source,
+    bounds_of,
+    read_file,
+    strings,
+)
 from handrail._compile.source import paths
+from handrail._types.bounds import Bounds
 
 __all__ = ["load", "load_inline"]
 
@@ -38,20 +47,21 @@ def load(
     *,
     headers: _Headers = "auto",
     device: Choice | None = None,
+    bounds: Bounds | None = None,
 ) -> Any:
     """Builds the files in `sources`, and gives the module that they define.
 
     With `headers="auto"`, code that the light headers cannot compile goes to PyTorch's builder,
     with a warning, and its calls are not checked. "light" raises CompileError instead, and "torch"
     always uses PyTorch's builder. With `is_python_module=False`, the result is the library's path.
-    `device` is where kernels run, as for handrail.load. The CPU needs the light headers.
+    `device` and `bounds` are as for handrail.load. The CPU and the checks need the light headers.
     """
     given = _given(load, locals())
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
     given["sources"] = files = list(strings(listed, "sources"))
 
     def request() -> Request:
-        return _request(given, list(map(_read, files)), device)
+        return _request(given, list(map(_read, files)), device, bounds)
 
     has_cuda = any(LANGUAGES.get(Path(each).suffix) == "cuda" for each in files)
     on_cpu = _chose_cpu(device) and has_cuda
@@ -82,11 +92,12 @@ def load_inline(
     *,
     headers: _Headers = "auto",
     device: Choice | None = None,
+    bounds: Bounds | None = None,
 ) -> Any:
     """Builds code that is given as strings, and binds the C++ functions named in `functions`.
 
     The C++ code starts with torch/extension.h, and the CUDA code with torch/types.h, cuda.h and
-    cuda_runtime.h. `headers` and `device` are as for `load`.
+    cuda_runtime.h. `headers`, `device` and `bounds` are as for `load`.
     """
     given = _given(load_inline, locals())
 
@@ -94,7 +105,7 @@ def load_inline(
         code = inline.sources(
             name, cpp_sources, cuda_sources, functions, not no_implicit_headers, _folder(given)
         )
-        return _request(given, code, device)
+        return _request(given, code, device, bounds)
 
     on_cpu = _chose_cpu(device) and bool(cuda_sources)
     return fallback.load("load_inline", given, headers, request, needs_cpu_device=on_cpu)
@@ -124,9 +135,11 @@ def _folder(given: Mapping[str, Any]) -> str:
     return paths.absolute(os.fspath(given.get("build_directory") or "/"))
 
 
-def _request(given: Mapping[str, Any], sources: list[Source], device: object) -> Request:
+def _request(
+    given: Mapping[str, Any], sources: list[Source], device: object, bounds: object
+) -> Request:
     lists = ("extra_cflags", "extra_cuda_cflags", "extra_ldflags", "extra_include_paths")
     cflags, cuda_cflags, ldflags, included = (given.get(each) or () for each in lists)
     return options.request(
         given["name"], sources, cflags, cuda_cflags, ldflags, included, _folder(given), device
-    )
+    )._replace(bounds=bounds_of(bounds))

@@ -1,5 +1,7 @@
 #include "call/intercept.h"
 
+#include <stdio.h>
+
 #include "call/extension.h"
 #include "call/geometry.h"
 #include "call/host.h"
@@ -7,10 +9,15 @@
 #include "fault/guard/guard.h"
 
 #define PER_THREAD_STREAM ((void *)2)
+#define CUDA_ERROR_UNKNOWN 999
 
-/* NULL for a kernel of a library such as Thrust, whose signature is not known. */
-static hri_user_kernel *find_kernel(const hri_frame *frame, const char *symbol) {
-    return frame->program ? hri_program_find(frame->program, symbol) : NULL;
+/* NULL for one that handrail has not compiled, or a library's that has no checks. */
+static hri_user_kernel *find_kernel(const hri_intercepted *launch) {
+    if (!launch->program || !launch->known)
+        return NULL;
+    if (!*launch->known)
+        *launch->known = hri_program_find(launch->program, launch->symbol);
+    return *launch->known;
 }
 
 static hr_status check_pointer(hri_frame *frame, int gpu, const char *name, const hri_ctype *target,
@@ -60,20 +67,6 @@ static hr_status as_device_error(hr_status status) {
     return status == HR_ERROR_ARGUMENT ? HR_ERROR_DEVICE : status;
 }
 
-static hr_status check_on(const hri_scope *scope, int gpu, hri_frame *frame,
-                          hri_user_kernel *kernel, hri_geometry geometry, void **values) {
-    const hri_device *device = frame->device;
-    const hri_loaded_kernel *loaded = NULL;
-    for (size_t i = 0; kernel && i < kernel->signature->count; i++) {
-        const hri_parameter *parameter = &kernel->signature->parameters[i];
-        HRI_TRY(check_pointers(frame, gpu, parameter->name, parameter->type, values[i], false));
-    }
-    if (kernel)
-        HRI_TRY(device->load(scope, frame->program, kernel, &loaded));
-    HRI_TRY(as_device_error(hri_geometry_fit(&geometry, loaded)));
-    return loaded && device->allow_shared ? device->allow_shared(loaded, geometry.shared) : HR_OK;
-}
-
 static bool is_default(const void *stream) {
     return !stream || stream == HRI_LEGACY_STREAM || stream == PER_THREAD_STREAM;
 }
@@ -98,68 +91,123 @@ static hr_status settle(const hri_frame *frame, void *stream, const char *culpri
     return streams && frame->call->checked ? streams->settle(stream, culprit) : HR_OK;
 }
 
-static hr_status check(hri_frame *frame, hri_user_kernel *kernel, hri_geometry geometry,
-                       void **values, void *stream) {
-    if (frame->capturing && is_default(stream) && stream != frame->call->stream)
-        return HRI_REFUSE("it is on the default stream, which the CUDA graph being captured would "
-                          "miss. Launch it on %s.",
-                          frame->call->rules ? "at::cuda::getCurrentCUDAStream()"
-                                             : "the function's cudaStream_t parameter");
-    frame->used_other_stream |= !is_default(stream) && stream != frame->call->stream;
-    HRI_TRY(as_device_error(hri_geometry_check_block(&geometry)));
+static hr_status check_in_frame(hri_frame *frame, const hri_intercepted *launch, int gpu,
+                                hri_geometry *geometry, const hri_loaded_kernel *loaded) {
+    const hri_signature *signature = launch->kernel ? launch->kernel->signature : NULL;
+    for (size_t i = 0; signature && i < signature->count; i++) {
+        const hri_parameter *parameter = &signature->parameters[i];
+        HRI_TRY(
+            check_pointers(frame, gpu, parameter->name, parameter->type, launch->values[i], false));
+    }
+    HRI_TRY(as_device_error(hri_geometry_fit(geometry, loaded)));
+    if (loaded && frame->device->allow_shared)
+        HRI_TRY(frame->device->allow_shared(loaded, geometry->shared));
+    HRI_TRY(order(frame, launch->stream, true));
+    return settle(frame, launch->stream, NULL);
+}
+
+static bool has_parameters(const hri_user_kernel *kernel) {
+    const hri_bounds_layout *layout = kernel->check_count ? kernel->checks->layout : NULL;
+    return layout ? layout->parameter_count > 0 : kernel->signature->count > 0;
+}
+
+/* The runtime does not know a kernel whose checks were configured, so that is launched here. */
+static hr_status prepare_on(const hri_scope *scope, hri_intercepted *launch, hri_frame *frame,
+                            hri_geometry geometry, bool *is_launched) {
+    hri_user_kernel *kernel = launch->kernel;
+    const hri_device *device = launch->bounds.device;
+    const hri_loaded_kernel *loaded = NULL;
+    if (frame && launch->is_plain)
+        kernel = hri_kernel_with(kernel, frame->call->bounds);
+    if (kernel && !launch->values && has_parameters(kernel))
+        return HRI_REFUSE("it has no array of arguments. Pass one; `extra` cannot take its place.");
+    if (kernel)
+        HRI_TRY(device->load(scope, kernel->program, kernel, &loaded));
+    if (frame && !launch->is_graph_node)
+        HRI_TRY(check_in_frame(frame, launch, launch->bounds.gpu, &geometry, loaded));
+    if (kernel)
+        HRI_TRY(hri_bounds_begin(&launch->bounds, kernel, loaded));
+    launch->values = launch->bounds.values;
+    *is_launched = kernel != launch->kernel;
+    geometry.checked = frame && frame->call->checked;
+    geometry.call = launch->bounds.call;
+    return *is_launched ? device->launch(loaded, &geometry, launch->stream, launch->values) : HR_OK;
+}
+
+static hr_status prepare(hri_intercepted *launch, hri_frame *frame, hri_geometry geometry,
+                         bool *is_launched) {
+    void *stream = launch->stream;
+    if (frame && !launch->is_graph_node) {
+        if (frame->capturing && is_default(stream) && stream != frame->call->stream)
+            return HRI_REFUSE("it is on the default stream, which the CUDA graph being captured "
+                              "would miss. Launch it on %s.",
+                              frame->call->rules ? "at::cuda::getCurrentCUDAStream()"
+                                                 : "the function's cudaStream_t parameter");
+        frame->used_other_stream |= !is_default(stream) && stream != frame->call->stream;
+        HRI_TRY(as_device_error(hri_geometry_check_block(&geometry)));
+    }
     hri_scope scope;
-    int gpu = HRI_UNCHOSEN;
-    HRI_TRY(frame->device->enter(&gpu, &scope));
-    hr_status status = check_on(&scope, gpu, frame, kernel, geometry, values);
-    if (status == HR_OK)
-        status = order(frame, stream, true);
-    if (status == HR_OK)
-        status = settle(frame, stream, NULL);
-    frame->device->leave(&scope);
+    HRI_TRY(launch->bounds.device->enter(&launch->bounds.gpu, &scope));
+    const hr_status status = prepare_on(&scope, launch, frame, geometry, is_launched);
+    launch->bounds.device->leave(&scope);
     return status;
 }
 
-static const char *name_of(const hri_frame *frame, const char *symbol) {
-    const hri_user_kernel *kernel = find_kernel(frame, symbol);
-    return kernel ? kernel->signature->name : symbol;
+static const char *name_of(const hri_intercepted *launch) {
+    return launch->kernel ? launch->kernel->signature->name : launch->symbol;
 }
 
-static void fail(hri_frame *frame, const char *symbol, hr_status status) {
-    hri_set_error("The launch of %s did not run: %s", name_of(frame, symbol), hr_last_error());
-    hri_outcome_note(&frame->outcome, status);
+static void fail(const hri_intercepted *launch, hri_frame *frame, hr_status status) {
+    hri_set_error("The launch of %s did not run: %s", name_of(launch), hr_last_error());
+    if (frame)
+        hri_outcome_note(&frame->outcome, status);
+    else
+        fprintf(stderr, "handrail: %s\n", hr_last_error());
 }
 
-bool hri_intercept_launch(const char *symbol, const unsigned grid[3], const unsigned block[3],
-                          void **values, size_t shared, void *stream) {
+bool hri_intercept_launch(hri_intercepted *launch, int *error) {
     hri_frame *frame = hri_frame_current();
-    if (!frame)
-        return true;
-    const hri_geometry geometry = hri_geometry_of(grid, block, shared);
-    if (hri_outcome_failed(&frame->outcome) || hri_geometry_is_empty(&geometry))
+    const hri_geometry geometry = hri_geometry_of(launch->grid, launch->block, launch->shared);
+    const bool is_launch = frame && !launch->is_graph_node;
+    *error = 0;
+    if (is_launch && (hri_outcome_failed(&frame->outcome) || hri_geometry_is_empty(&geometry)))
         return false;
-    hr_status status = check(frame, find_kernel(frame, symbol), geometry, values, stream);
-    if (status != HR_OK)
-        fail(frame, symbol, status);
-    return status == HR_OK;
+    launch->kernel = find_kernel(launch);
+    const hri_device *device = launch->kernel ? launch->kernel->program->device
+                               : frame        ? frame->device
+                                              : &hri_cuda_device;
+    hri_bounds_set(&launch->bounds, frame ? frame->call : NULL, device, HRI_UNCHOSEN,
+                   launch->stream, launch->values);
+    launch->bounds.is_graph_node = launch->is_graph_node;
+    if (!is_launch && !(launch->kernel && launch->kernel->check_count))
+        return true;
+    bool is_launched = false;
+    const hr_status status = prepare(launch, frame, geometry, &is_launched);
+    if (status == HR_OK && is_launched)
+        hri_intercept_end(launch, NULL, NULL);
+    if (status == HR_OK)
+        return !is_launched;
+    hri_bounds_end(&launch->bounds, false);
+    if (frame && is_launched)
+        hri_outcome_note(&frame->outcome, status);
+    else
+        fail(launch, frame, status);
+    *error = is_launch ? 0 : CUDA_ERROR_UNKNOWN;
+    return false;
 }
 
-void hri_intercept_success(const char *symbol, void *stream) {
-    hri_frame *frame = hri_frame_current();
-    if (!frame)
+void hri_intercept_end(hri_intercepted *launch, const char *error_name, const char *error_text) {
+    hri_frame *frame = launch->is_graph_node ? NULL : hri_frame_current();
+    hri_bounds_end(&launch->bounds, !error_name && !launch->is_graph_node);
+    if (frame && error_name)
+        fail(launch, frame,
+             hri_sticky_or(HRI_FAIL(HR_ERROR_DEVICE, "%s (%s).", error_name, error_text)));
+    if (!frame || error_name)
         return;
-    const char *name = name_of(frame, symbol);
     if (frame->device->streams)
-        frame->device->streams->note_launch(name);
-    hri_outcome_note(&frame->outcome, order(frame, stream, false));
-    hri_outcome_note(&frame->outcome, settle(frame, stream, name));
-}
-
-void hri_intercept_failure(const char *symbol, const char *error_name, const char *error_text) {
-    hri_frame *frame = hri_frame_current();
-    if (!frame)
-        return;
-    fail(frame, symbol,
-         hri_sticky_or(HRI_FAIL(HR_ERROR_DEVICE, "%s (%s).", error_name, error_text)));
+        frame->device->streams->note_launch(name_of(launch));
+    hri_outcome_note(&frame->outcome, order(frame, launch->stream, false));
+    hri_outcome_note(&frame->outcome, settle(frame, launch->stream, name_of(launch)));
 }
 
 void hri_intercept_capture(void *stream, int (*end)(void *stream, void **graph)) {

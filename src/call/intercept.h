@@ -1,21 +1,35 @@
-/* Checks the <<<>>> launches of a running host function. _compile/support/runtime_shim.c calls
- * these. On a thread that is not inside hri_host_call, they check nothing. */
+/* Checks the launches that loaded host code makes. _compile/support/runtime_shim.c calls these. On
+ * a thread that is not inside hri_host_call, a launch is only given its extents. */
 #pragma once
 
-#include "core/status.h"
+#include "call/bounds.h"
 
-/* Whether the launch should go ahead. It should not if it is empty, if it is refused, or if the
- * call has already failed. The call raises a refusal when it returns. */
-HRI_EXPORT bool hri_intercept_launch(const char *symbol, const unsigned grid[3],
-                                     const unsigned block[3], void **values, size_t shared,
-                                     void *stream);
+/* The shim fills the first part, and declares it again. */
+typedef struct hri_intercepted {
+    hri_program *program;
+    hri_user_kernel *_Atomic *known; /* where its kernel is remembered, if it is registered */
+    const char *symbol;
+    unsigned grid[3], block[3];
+    size_t shared;
+    void *stream, **values;
+    bool is_plain; /* neither cooperative nor with attributes */
+    bool is_graph_node;
 
-/* Reports that it is queued. In checked mode this waits for it. */
-HRI_EXPORT void hri_intercept_success(const char *symbol, void *stream);
+    _Alignas(16) hri_user_kernel *kernel;
+    hri_bounds bounds;
+} hri_intercepted;
 
-/* Reports that the CUDA runtime would not launch it. */
-HRI_EXPORT void hri_intercept_failure(const char *symbol, const char *error_name,
-                                      const char *error_text);
+_Static_assert(sizeof(hri_intercepted) - offsetof(hri_intercepted, kernel) <= 4096,
+               "the shim's room");
+
+/* Whether the shim should make the launch, with the `values` that this leaves, and then end it.
+ * Otherwise it returns `*error`. A refused launch looks successful, so that host code that exits on
+ * an error returns instead, and the call raises. */
+HRI_EXPORT bool hri_intercept_launch(hri_intercepted *launch, int *error);
+
+/* Takes the CUDA runtime's error, or NULLs. In checked mode this waits for the launch. */
+HRI_EXPORT void hri_intercept_end(hri_intercepted *launch, const char *error_name,
+                                  const char *error_text);
 
 /* Reports that a capture has begun, which `end` would finish if the call is abandoned; or, with no
  * `end`, that it is over. */

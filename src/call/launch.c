@@ -1,6 +1,7 @@
 #include "call/launch.h"
 
 #include "call/arrays.h"
+#include "call/bounds.h"
 #include "call/tables.h"
 #include "fault/checked.h"
 
@@ -14,10 +15,16 @@ static hr_status check_arrays(const hri_device *device, const hri_call *call, bo
     return HR_OK;
 }
 
-static hr_status enqueue(const hri_device *device, hri_call *call, const hri_loaded_kernel *kernel,
-                         const hri_geometry *geometry) {
+static hr_status enqueue(hri_call *call, const hri_user_kernel *kernel,
+                         const hri_loaded_kernel *loaded, const hri_geometry *geometry) {
+    const hri_device *device = kernel->program->device;
+    hri_bounds bounds;
+    hri_bounds_set(&bounds, call, device, call->gpu, call->stream, call->values);
     HRI_TRY(hri_tables_upload(call));
-    HRI_TRY(device->launch(kernel, geometry, call->stream, call->values));
+    HRI_TRY(hri_bounds_begin(&bounds, kernel, loaded));
+    const hr_status status = device->launch(loaded, geometry, call->stream, bounds.values);
+    hri_bounds_end(&bounds, status == HR_OK);
+    HRI_TRY(status);
     if (!device->streams)
         return HR_OK;
     device->streams->note_launch(call->signature->name);
@@ -37,12 +44,13 @@ static hr_status launch_in(const hri_scope *scope, hri_call *call, hri_program *
         HRI_TRY(hri_checked_begin(call));
     geometry.checked = call->checked;
     geometry.call = call;
-    HRI_TRY(hri_checked_end(call, enqueue(device, call, loaded, &geometry)));
+    HRI_TRY(hri_checked_end(call, enqueue(call, kernel, loaded, &geometry)));
     return uses_host ? device->wait(call->gpu, call->stream) : HR_OK;
 }
 
-hr_status hri_launch(hri_call *call, hri_program *program, hri_user_kernel *kernel,
-                     hri_geometry geometry) {
+hr_status hri_launch(hri_call *call, hri_user_kernel *kernel, hri_geometry geometry) {
+    kernel = hri_kernel_with(kernel, call->bounds);
+    hri_program *program = kernel->program;
     if (hri_geometry_is_empty(&geometry))
         return HR_OK;
     hri_scope scope;

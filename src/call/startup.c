@@ -44,6 +44,11 @@ hr_status hri_startup_open(hri_call *call, const char *path, hri_program *progra
     call->values = &handle;
     hr_status status = hri_host_call(call, &(hri_host_function){(void *)path, open_library, 0, 0});
     call->values = values;
+    void (*attach)(hri_program *, hri_shim *) = NULL;
+    if (handle && program)
+        *(void **)&attach = dlsym(handle, "hr_shim_attach");
+    if (attach)
+        attach(program, &program->shim);
     hri_library library;
     if (!handle || dlinfo(handle, RTLD_DI_LINKMAP, (void *)&library) != 0 ||
         !hri_library_entry(library, HRI_DEFERRED_TAGS + DT_INIT_ARRAY))

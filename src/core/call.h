@@ -4,8 +4,8 @@
  * hri_host_call. It lives on the caller's stack, and allocates only for unusually large calls. */
 #pragma once
 
+#include "core/program.h"
 #include "core/signature.h"
-#include "core/tensor.h"
 
 /* An array that the callee can reach, through a parameter, a struct's field or a list. */
 typedef struct hri_call_array {
@@ -54,6 +54,7 @@ typedef struct hri_call {
 
     const hri_launch_rules *rules; /* NULL, except in a PyTorch extension */
 
+    hri_bounds_mode bounds;
     bool checked, zoned; /* see fault/checked.h; the caller sets them */
     struct hri_shadow *shadows;
     char *warning; /* or NULL */

@@ -41,6 +41,18 @@ typedef struct hri_streams {
     /* Remembers a launch, or a host function that may launch, for the message of a later fault. */
     void (*note_launch)(const char *name);
 
+    /* ---- Checked kernels: see core/bounds.h. ---- */
+
+    /* Whether any has been loaded; and whether one has set its flag. */
+    bool (*is_watched)(void);
+    bool (*has_reports)(void);
+    /* Waits for each device whose flag is set, and keeps its reports. */
+    void (*collect_reports)(void);
+    /* Waits for each device that handrail has used, or just for those with such kernels. */
+    hr_status (*drain_used)(bool only_watched);
+    /* Waits for a stream, for a bounded time. Gives false if it could not, as under capture. */
+    bool (*wait_briefly)(int gpu, void *stream);
+
     /* ---- These need the device to be entered. ---- */
 
     /* Queues a copy of pageable memory, which has been read on return. */

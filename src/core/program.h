@@ -4,11 +4,12 @@
 
 #include <stdatomic.h>
 
+#include "core/bounds.h"
 #include "core/tensor.h"
 
 #define HRI_MAX_GPUS 64
 
-/* The exports of _compile/support/runtime_shim.c. They give NULL, or the name of an error. */
+/* The functions of _compile/support/runtime_shim.c. They give NULL, or the name of an error. */
 typedef struct hri_shim {
     const char *(*function)(const char *symbol, void **function);
     const char *(*variable)(const char *symbol, void **address);
@@ -19,13 +20,29 @@ typedef struct hri_shim {
 typedef struct hri_loaded_kernel {
     void *function;
     int most_threads, registers, static_shared, most_shared;
+    const hri_checks *checks; /* on a GPU: those for its architecture, or NULL */
+    hri_record *record;       /* and where they report, as the GPU addresses them */
+    atomic_uint *flag;
+    atomic_bool has_waited; /* for a first launch */
     unsigned long long context_id;
     struct hri_loaded_kernel *older; /* from before a reset; another thread may still read it */
 } hri_loaded_kernel;
 
+/* Which accesses are checked. */
+typedef enum hri_bounds_mode {
+    HRI_AS_LOADED,
+    HRI_CHECK_ALL,
+    HRI_CHECK_WRITES,
+    HRI_CHECK_NONE
+} hri_bounds_mode;
+
 typedef struct hri_user_kernel {
     const char *symbol;
-    const struct hri_signature *signature;
+    const struct hri_signature *signature; /* for a library's, such as Thrust's, just a name */
+    struct hri_program *program;
+    const hri_checks *checks; /* for each architecture */
+    size_t check_count;
+    struct hri_user_kernel *_Atomic variants[HRI_CHECK_NONE + 1]; /* see _compile/variants.py */
     hri_loaded_kernel *_Atomic loaded[HRI_MAX_GPUS];
 } hri_user_kernel;
 
@@ -58,6 +75,12 @@ typedef struct hri_program {
         _Atomic unsigned long long lent_context; /* the id plus 1, so that 0 is none */
     } on[HRI_MAX_GPUS];
 } hri_program;
+
+/* The kernel with those checks, if it has been built so. */
+static inline hri_user_kernel *hri_kernel_with(hri_user_kernel *kernel, hri_bounds_mode mode) {
+    hri_user_kernel *variant = kernel && mode ? kernel->variants[mode] : NULL;
+    return variant ? variant : kernel;
+}
 
 /* Frees what loading has allocated on the host. */
 HRI_EXPORT void hri_program_release(hri_program *program);

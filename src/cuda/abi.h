@@ -14,10 +14,12 @@
     X(CUDA_ERROR_NOT_INITIALIZED, 3)                             \
     X(CUDA_ERROR_INVALID_CONTEXT, 201)                           \
     X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                         \
+    X(CUDA_ERROR_NOT_READY, 600)                                 \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                           \
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                            \
     X(CUDA_ERROR_CONTEXT_IS_DESTROYED, 709)                      \
     X(CUDA_ERROR_ASSERT, 710)                                    \
+    X(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED, 712)            \
     X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                      \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                             \
     X(CUDA_ERROR_UNKNOWN, 999)                                   \
@@ -28,6 +30,7 @@
     X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
     X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                    \
     X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                             \
+    X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5)                          \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                       \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                        \
@@ -37,6 +40,7 @@
     X(CU_MEMORYTYPE_HOST, 1)                                     \
     X(CU_MEMORYTYPE_DEVICE, 2)                                   \
     X(CU_MEMHOSTALLOC_PORTABLE, 1)                               \
+    X(CU_MEMHOSTREGISTER_DEVICEMAP, 2)                           \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                          \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                            \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                      \
@@ -89,6 +93,10 @@ typedef struct hri_cu_pool_props {
     X(cuPointerGetAttributes, ,                                                                    \
       (unsigned count, int *attributes, void **values, const void *address))                       \
     X(cuMemGetInfo, _v2, (size_t * available, size_t * total))                                     \
+    X(cuMemAlloc, _v2, (void **address, size_t bytes))                                             \
+    X(cuMemFree, _v2, (void *address))                                                             \
+    X(cuMemHostRegister, _v2, (void *address, size_t bytes, unsigned flags))                       \
+    X(cuMemHostGetDevicePointer, _v2, (void **device, void *host, unsigned flags))                 \
     X(cuMemHostAlloc, , (void **address, size_t bytes, unsigned flags))                            \
     X(cuMemFreeHost, , (void *address))                                                            \
     X(cuMemPoolCreate, , (void **pool, const hri_cu_pool_props *props))                            \
@@ -101,6 +109,7 @@ typedef struct hri_cu_pool_props {
     X(cuMemsetD8Async, , (void *dst, unsigned char value, size_t bytes, void *stream))             \
     X(cuStreamCreate, , (void **stream, unsigned flags))                                           \
     X(cuStreamDestroy, _v2, (void *stream))                                                        \
+    X(cuStreamQuery, , (void *stream))                                                             \
     X(cuStreamSynchronize, , (void *stream))                                                       \
     X(cuStreamWaitEvent, , (void *stream, void *event, unsigned flags))                            \
     X(cuStreamGetId, , (void *stream, unsigned long long *id))                                     \

@@ -1,6 +1,7 @@
 /* A GPU as a device. */
 #include "cuda/backend.h"
 #include "cuda/program.h"
+#include "cuda/reports.h"
 #include "cuda/sticky.h"
 #include "cuda/stream.h"
 
@@ -71,6 +72,11 @@ static const hri_streams streams = {.in_use = hri_cuda_running,
                                     .drain_all = hri_gpu_wait,
                                     .may_be_pinned = may_be_pinned,
                                     .note_launch = hri_sticky_note_launch,
+                                    .is_watched = hri_cuda_is_watched,
+                                    .has_reports = hri_cuda_has_reports,
+                                    .collect_reports = hri_cuda_collect_reports,
+                                    .drain_used = hri_cuda_drain_used,
+                                    .wait_briefly = hri_cuda_wait_briefly,
                                     .upload = upload,
                                     .settle = settle};
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cuda/reports.h"
 #include "cuda/sticky.h"
 
 #define SHARED_WITHOUT_OPTING_IN (INT64_C(48) * 1024)
@@ -73,6 +74,22 @@ static hr_status load_kernel(hri_program *program, const char *symbol, const hri
                   HRI_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->device);
 }
 
+/* The driver has chosen among the architectures. */
+static hr_status find_checks(const hri_user_kernel *kernel, hri_loaded_kernel *loaded) {
+    int architecture = kernel->check_count ? kernel->checks->architecture : 0;
+    if (kernel->check_count > 1)
+        HRI_TRY(HRI_CU(cuFuncGetAttribute, &architecture, HRI_CU_FUNC_ATTRIBUTE_PTX_VERSION,
+                       loaded->function));
+    for (size_t i = 0; i < kernel->check_count && !loaded->checks; i++)
+        loaded->checks = kernel->checks[i].architecture == architecture ? &kernel->checks[i] : NULL;
+    return loaded->checks || kernel->check_count == 0
+               ? HR_OK
+               : HRI_FAIL(HR_ERROR_DEVICE,
+                          "The driver loaded %s for sm_%d, for which it was not built. Load it "
+                          "with one arch.",
+                          kernel->symbol, architecture);
+}
+
 hr_status hri_cuda_load(const hri_scope *scope, hri_program *program, hri_user_kernel *kernel,
                         const hri_loaded_kernel **loaded) {
     const hri_gpu *gpu = scope->gpu;
@@ -83,6 +100,9 @@ hr_status hri_cuda_load(const hri_scope *scope, hri_program *program, hri_user_k
     hri_loaded_kernel found = {.context_id = gpu->context_id, .older = earlier};
     HRI_TRY(load_kernel(program, kernel->symbol, gpu, &found));
     HRI_TRY(hri_cuda_lend_variables(scope, program));
+    HRI_TRY(find_checks(kernel, &found));
+    if (found.checks && found.checks->layout)
+        HRI_TRY(hri_cuda_watch(gpu, &found));
     hri_loaded_kernel *kept = malloc(sizeof *kept);
     if (!kept)
         return HRI_NO_MEMORY(sizeof *kept, "a kernel");

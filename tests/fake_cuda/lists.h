@@ -94,13 +94,9 @@
     X(cuCtxCreate, _v2, (void **context, unsigned flags, int device))                            \
     X(cuCtxDestroy, _v2, (void *context))                                                        \
     X(cuCtxSetCurrent, , (void *context))                                                        \
-    X(cuMemAlloc, _v2, (void **address, size_t bytes))                                           \
     X(cuMemAllocManaged, , (void **address, size_t bytes, unsigned flags))                       \
-    X(cuMemFree, _v2, (void *address))                                                           \
-    X(cuMemHostRegister, _v2, (void *address, size_t bytes, unsigned flags))                     \
     X(cuMemHostUnregister, , (void *address))                                                    \
     X(cuMemcpy, , (void *dst, const void *src, size_t bytes))                                    \
-    X(cuStreamQuery, , (void *stream))                                                           \
     X(cuEventQuery, , (void *event))                                                             \
     X(cuStreamBeginCapture, _v2, (void *stream, int mode))                                       \
     X(cuStreamEndCapture, , (void *stream, void **graph))                                        \

@@ -1,5 +1,7 @@
 #include "ext/call/context.h"
 
+#include "ext/fault/bounds.h"
+
 #include "core/device.h"
 
 void hrpy_context_end(hrpy_context *context) {
@@ -123,7 +125,8 @@ static int follow(const hrpy_array *array, void *waiter, void *earlier) {
 }
 
 int hrpy_context_order(hrpy_context *context, bool needs_stream) {
-    if (choose_stream(context, needs_stream) < 0)
+    if (choose_stream(context, needs_stream) < 0 ||
+        hrpy_check_reports(context->gpu, context->stream.handle, false) < 0)
         return -1;
     for (hrpy_array *array = context->arrays; array; array = array->next) {
         void *stream = stream_for(context, array);
@@ -214,5 +217,5 @@ int hrpy_context_finish(hrpy_context *context, hr_status status, bool may_have_r
             result = order_after(context, array, result < 0);
     if (type)
         PyErr_Restore(type, value, traceback);
-    return type ? -1 : result;
+    return hrpy_check_reports(context->gpu, context->stream.handle, true) < 0 || type ? -1 : result;
 }

@@ -157,12 +157,23 @@ static int set_guard(hrpy_options *options, PyObject *guard) {
     return PyBool_Check(guard) ? 0 : HRPY_REFUSE("guard is %.80R. Pass True or False.", guard);
 }
 
+static int set_bounds(hrpy_options *options, PyObject *bounds) {
+    static const char *const words[] = {[HRI_CHECK_ALL] = "all", "writes", "off"};
+    for (int mode = HRI_CHECK_ALL; mode <= HRI_CHECK_NONE && PyUnicode_Check(bounds); mode++) {
+        options->bounds = (hri_bounds_mode)mode;
+        if (PyUnicode_CompareWithASCIIString(bounds, words[mode]) == 0)
+            return 0;
+    }
+    return HRPY_REFUSE("bounds is %.80R. Use \"all\", \"writes\" or \"off\".", bounds);
+}
+
 static PyObject *configure(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"grid", "block", "shared", "stream", "check", "guard", NULL};
-    PyObject *grid = Py_None, *block = Py_None, *shared = NULL, *stream = NULL, *guard = Py_None;
+    static char *names[] = {"grid", "block", "shared", "stream", "check", "guard", "bounds", NULL};
+    PyObject *grid = Py_None, *block = Py_None, *shared = NULL, *stream = NULL, *guard = Py_None,
+             *bounds = Py_None;
     int check = !((function *)self)->options.ignores_status;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOO$pO:configure", names, &grid,
-                                     &block, &shared, &stream, &check, &guard))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOO$pOO:configure", names, &grid,
+                                     &block, &shared, &stream, &check, &guard, &bounds))
         return NULL;
     function *other = copy((function *)self);
     if (!other)
@@ -172,7 +183,8 @@ static PyObject *configure(PyObject *self, PyObject *arguments, PyObject *keywor
                   (block != Py_None && set_block(&other->options, block) < 0) ||
                   (shared && set_shared(&other->options, shared) < 0) ||
                   (stream && set_stream(other, stream) < 0) ||
-                  (guard != Py_None && set_guard(&other->options, guard) < 0);
+                  (guard != Py_None && set_guard(&other->options, guard) < 0) ||
+                  (bounds != Py_None && set_bounds(&other->options, bounds) < 0);
     return keep_unless_failed(other, -failed);
 }
 
@@ -209,18 +221,22 @@ static PyMethodDef methods[] = {
      "The grid is rounded up, so the kernel must test its bounds. `block` is in CUDA's order\n"
      "(x, y, z), and defaults to 256, (32, 8) or (32, 4, 2)."},
     {"configure", (PyCFunction)(void (*)(void))configure, METH_VARARGS | METH_KEYWORDS,
-     "configure($self, grid=None, block=None, shared=0, stream=None, *, check=True, guard=None)\n"
+     "configure($self, grid=None, block=None, shared=0, stream=None, *, check=True, guard=None, "
+     "bounds=None)\n"
      "--\n\n"
      "A copy with these options set. `shared` is in bytes, and a stream of None is the current "
      "one.\n\nWith check=False, a bound function returns a failing status instead of raising.\n"
      "`guard` says whether checked mode puts guard zones around the arrays. By default it does,\n"
-     "except for a bound function."},
+     "except for a bound function. `bounds` is as for hr.load; its first use builds the kernels\n"
+     "again."},
     {"_with", with, METH_VARARGS, NULL},
     {0},
 };
 
 static PyMemberDef members[] = {
-    {"_overloads", T_OBJECT, offsetof(function, overloads), READONLY, NULL}, {0}};
+    {"_overloads", T_OBJECT, offsetof(function, overloads), READONLY, NULL},
+    {"_bounds", T_INT, offsetof(function, options.bounds), READONLY, NULL},
+    {0}};
 
 static PyType_Slot slots[] = {{Py_tp_new, create},
                               {Py_tp_dealloc, destroy},

@@ -104,10 +104,10 @@ static int run(hrpy_call *call, const hrpy_overload *overload, const hrpy_option
     inner->stream = call->context.stream.handle;
     for (const hrpy_stream_slot *each = call->stream_slots; each; each = each->next)
         memcpy(each->slot, &inner->stream, sizeof inner->stream);
+    inner->bounds = options->bounds;
     hrpy_choose_checks(inner, options->has_guard ? options->guard : !overload->signature.is_bound);
     PyThreadState *thread = PyEval_SaveThread();
-    hr_status status = overload->kernel ? hri_launch(inner, overload->function.program,
-                                                     overload->kernel, options->geometry)
+    hr_status status = overload->kernel ? hri_launch(inner, overload->kernel, options->geometry)
                                         : hri_host_call(inner, &overload->function);
     PyEval_RestoreThread(thread);
     hrpy_handles_after(call, status != HR_ERROR_ARGUMENT);
@@ -127,6 +127,16 @@ static int check_options(const hri_signature *signature, const hrpy_options *opt
         return HRPY_REFUSE("This is a host function, not a kernel. Call it as %s(...).",
                            signature->name);
     return 0;
+}
+
+static int build_variant(hrpy_overload *overload, hri_bounds_mode mode) {
+    if (mode == HRI_AS_LOADED || overload->has_variant[mode])
+        return 0;
+    PyObject *done =
+        PyObject_CallMethod(PyList_GetItem(overload->kept, 0), "build_variant", "i", mode);
+    Py_XDECREF(done);
+    overload->has_variant[mode] = done != NULL;
+    return done ? 0 : -1;
 }
 
 static PyObject *result_of(hrpy_call *call, const hrpy_options *options) {
@@ -150,9 +160,12 @@ void hrpy_name_error(const hri_signature *signature) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
     PyErr_NormalizeException(&type, &value, &traceback);
-    PyObject *message = Py_BuildValue(
-        "(N)", PyUnicode_FromFormat("%s: %S%s%s", signature->name, value, refused ? "\n  " : "",
-                                    refused ? signature->declaration : ""));
+    PyObject *message =
+        PyObject_HasAttrString(value, "_names_its_kernel")
+            ? NULL
+            : Py_BuildValue("(N)", PyUnicode_FromFormat("%s: %S%s%s", signature->name, value,
+                                                        refused ? "\n  " : "",
+                                                        refused ? signature->declaration : ""));
     if (message)
         PyObject_SetAttrString(value, "args", message);
     Py_XDECREF(message);
@@ -178,7 +191,8 @@ PyObject *hrpy_invoke(PyObject *overload, const hrpy_options *options, PyObject 
     *accepted = hrpy_call_begin(&call, signature) == 0 && check_options(signature, options) == 0 &&
                 take_configured_stream(&call, options) == 0 &&
                 convert_arguments(&call, arguments, keywords) == 0;
-    if (*accepted && run(&call, (hrpy_overload *)overload, options) == 0)
+    if (*accepted && build_variant((hrpy_overload *)overload, options->bounds) == 0 &&
+        run(&call, (hrpy_overload *)overload, options) == 0)
         result = result_of(&call, options);
     return end(&call, signature, result);
 }

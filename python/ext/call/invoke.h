@@ -12,7 +12,8 @@ typedef struct hrpy_options {
     hri_geometry geometry;
     hrpy_stream stream;
     const hrpy_cell *stream_cell; /* what it came from, if that is a cell */
-    bool has_guard, guard;        /* whether checked mode puts guard zones around its arrays */
+    hri_bounds_mode bounds;
+    bool has_guard, guard; /* whether checked mode puts guard zones around its arrays */
 } hrpy_options;
 
 /* Converts and checks the arguments, runs an Overload in stream order, and gives its result.

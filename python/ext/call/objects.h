@@ -45,6 +45,7 @@ typedef struct hrpy_overload {
     hri_signature signature;
     hri_user_kernel *kernel; /* of function.program, or NULL for a host function */
     hri_host_function function;
+    bool has_variant[HRI_CHECK_NONE + 1]; /* whether its program is built for that `bounds` */
 } hrpy_overload;
 
 /* A value of one C type, in memory of its own. */

@@ -10,8 +10,18 @@ static void read_handle(PyObject *value, void *into, PyObject *Py_UNUSED(kept)) 
     *(void **)into = PyLong_AsVoidPtr(value);
 }
 
-static void read_kernel(PyObject *value, void *into, PyObject *kept) {
+static void read_checks(PyObject *value, void *into, PyObject *Py_UNUSED(kept)) {
+    PyObject *checks = hrpy_get(value, "checks"), *layout = hrpy_get(checks, "layout");
+    const bool has_layout = layout && PyBytes_Size(layout) > 0;
+    *(hri_checks *)into = (hri_checks){(int)hrpy_get_integer(checks, "architecture"),
+                                       has_layout ? (void *)PyBytes_AsString(layout) : NULL, value};
+}
+
+static void read_kernel(PyObject *pair, void *into, PyObject *kept) {
     hri_user_kernel *kernel = into;
+    PyObject *value = hrpy_get(pair, "signature");
+    kernel->checks =
+        hrpy_get_items(pair, "checks", read_checks, sizeof(hri_checks), &kernel->check_count, kept);
     hri_signature *signature = hrpy_allocate(sizeof *signature, kept);
     if (signature)
         hrpy_read_signature(value, signature, kept);
@@ -35,6 +45,8 @@ static void read_program(PyObject *code, hri_program *self, PyObject *kept) {
         hrpy_get_items(code, "cubins", read_cubin, sizeof(void *), &self->cubin_count, kept);
     self->kernels = hrpy_get_items(code, "kernels", read_kernel, sizeof(hri_user_kernel),
                                    &self->kernel_count, kept);
+    for (size_t i = 0; i < self->kernel_count; i++)
+        self->kernels[i].program = self;
     self->borrowed =
         hrpy_get_items(code, "links", read_link, sizeof(hri_borrowed), &self->borrowed_count, kept);
     for (size_t i = 0; i < self->borrowed_count; i++)
@@ -79,13 +91,19 @@ static PyObject *variable(PyObject *self, PyObject *arguments) {
     return hrpy_check(status) < 0 ? NULL : PyLong_FromVoidPtr(address);
 }
 
-/* Takes the addresses of its shim's functions. */
-static PyObject *attach(PyObject *self, PyObject *shim) {
-    ((hrpy_program *)self)->program.shim =
-        (hri_shim){(const char *(*)(const char *, void **))hrpy_get_integer(shim, "function"),
-                   (const char *(*)(const char *, void **))hrpy_get_integer(shim, "variable"),
-                   (void (*)(void))hrpy_get_integer(shim, "clear_error")};
-    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+/* (mode, program): that program's kernels stand in for this one's, under configure(bounds=). */
+static PyObject *add_variant(PyObject *self, PyObject *arguments) {
+    hri_program *program = &((hrpy_program *)self)->program;
+    hrpy_program *variant;
+    int mode;
+    if (!PyArg_ParseTuple(arguments, "iO!", &mode, Py_TYPE(self), &variant) ||
+        PyList_Append(((hrpy_program *)self)->kept, (PyObject *)variant) < 0)
+        return NULL;
+    for (size_t i = 0; i < program->kernel_count && mode > 0 && mode <= HRI_CHECK_NONE; i++)
+        if (!program->kernels[i].variants[mode])
+            program->kernels[i].variants[mode] =
+                hri_program_find(&variant->program, program->kernels[i].symbol);
+    Py_RETURN_NONE;
 }
 
 static PyObject *address_of(PyObject *self, PyObject *Py_UNUSED(unused)) {
@@ -93,7 +111,7 @@ static PyObject *address_of(PyObject *self, PyObject *Py_UNUSED(unused)) {
 }
 
 static PyMethodDef methods[] = {{"address", address_of, METH_NOARGS, NULL},
-                                {"attach", attach, METH_O, NULL},
+                                {"add_variant", add_variant, METH_VARARGS, NULL},
                                 {"variable", variable, METH_VARARGS, NULL},
                                 {0}};
 

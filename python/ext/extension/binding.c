@@ -5,6 +5,7 @@
 
 #include "call/extension.h"
 #include "ext/call/invoke.h"
+#include "ext/fault/bounds.h"
 #include "ext/fault/faults.h"
 #include "fault/guard/stand_ins.h"
 
@@ -120,10 +121,14 @@ static hr_status invoke(hrpy_running *running, const binding *self, const hr_ext
 
 /* A launch that was refused comes before whatever the code made of it. */
 static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_value *items) {
+    if (hrpy_check_reports(HRI_UNCHOSEN, NULL, false) < 0)
+        return NULL;
     hrpy_counted_outdate(NULL);
     const hr_status status = invoke(running, self, items);
     if (running->call.fault_record >= 0)
         hrpy_raise_fault(&running->call);
+    if (hrpy_check_reports(running->call.gpu, running->call.stream, true) < 0)
+        return NULL;
     if (status == HR_OK && running->error) {
         PyErr_SetObject((PyObject *)Py_TYPE(running->error), running->error);
         return NULL;

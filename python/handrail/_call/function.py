@@ -1,13 +1,16 @@
 """The object that a module gives for a kernel or a host function."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail import _native
 from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
 from handrail._types.model import Signature
 from handrail.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from handrail._call.info import KernelInfo
 
 
 class Signatures(NamedTuple):
@@ -57,6 +60,20 @@ class Function(_native.Function):
         if overloads.template is None and len(overloads.listed) == 1:
             return overloads.listed[0].signature
         return Signatures(tuple(overloads.declarations))
+
+    @property
+    def info(self) -> "KernelInfo":
+        """A kernel's registers and spills, the arrays that it writes, and what is not checked."""
+        from handrail._call import info
+
+        name, listed = self._overloads.name, self._overloads.listed
+        if self._overloads.template or len(listed) != 1:
+            raise AttributeError(
+                f"{name} stands for several functions. Choose one, by specialize() or its symbol."
+            )
+        if not listed[0].signature.kernel:
+            raise AttributeError(f"{name} is a host function. Only a kernel has info.")
+        return info.of(listed[0], self._bounds)
 
     def declare(
         self,

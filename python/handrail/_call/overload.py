@@ -1,12 +1,25 @@
 """One signature, and the code behind it."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from handrail import _native
+from handrail._call import writes
 from handrail._call.declarations import Declaration, declared_signature
 from handrail._diagnose.faults import guard
+from handrail._types.bounds import Checks
 from handrail._types.model import Signature
 from handrail.errors import ArgumentError
+
+if TYPE_CHECKING:
+    from handrail._compile.products import Binary
+
+
+class Owner(Protocol):
+    """A Program of load/program.py."""
+
+    def with_bounds(self, mode: int) -> "tuple[Binary, ...]": ...
+
+    def __hash__(self) -> int: ...
 
 
 class Overload(NamedTuple):
@@ -17,6 +30,15 @@ class Overload(NamedTuple):
     trampoline: int = 0
     bound: bool = False
     """From hr.bind: a failing status raises."""
+    owner: "Owner | None" = None
+    checks: tuple[Checks, ...] = ()
+    """Those of a kernel."""
+
+    def build_variant(self, mode: int) -> None:
+        """The extension calls this before the first call with configure(bounds=...)."""
+        if not self.owner:
+            raise ArgumentError("bounds is for code from hr.load. A bound library has no checks.")
+        self.owner.with_bounds(mode)
 
     def native(self, declared: Declaration) -> _native.Overload:
         """What the extension calls."""
@@ -29,4 +51,5 @@ class Overload(NamedTuple):
             )
         if not signature.kernel:
             guard.install()
-        return _native.Overload(self, declared_signature(signature, declared, self.bound))
+        used = writes.as_used(signature, self.checks)
+        return _native.Overload(self, declared_signature(used, declared, self.bound))

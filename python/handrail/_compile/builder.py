@@ -143,7 +143,7 @@ def _binaries(plan: units.Plan, indices: list[int]) -> list[Binary]:
     if any(outline.launches_kernels(sources[at].text) for at in cuda) and locate.find_nvcc():
         return [_library_with_cuda(plan, cuda + host)]  # NVRTC would take 0.1 s to refuse it.
     try:
-        compiled = {at: units.DeviceJob(plan, Nvrtc(space), plan.unit(at)).result() for at in cuda}
+        compiled = {at: _by_nvrtc(plan, at) for at in cuda}
     except CompileError as refusal:
         if locate.find_nvcc() is None:
             raise CompileError(f"{_advice_without_nvcc(str(refusal))}\n{refusal}") from None
@@ -166,20 +166,15 @@ def _advice_without_nvcc(refusal: str) -> str:
     )
 
 
+def _by_nvrtc(plan: units.Plan, index: int) -> units.DeviceCode:
+    job = units.DeviceJob(plan, Nvrtc(plan.space), plan.unit(index))
+    units.assemble([job])
+    return job.result()
+
+
 def _kernels_alone(space: Workspace, index: int, code: units.DeviceCode) -> Binary:
-    on_cpu = space.request.on_cpu
-    return Binary(
-        (index,),
-        code.kernels,
-        code.variables,
-        code.state,
-        cubins=() if on_cpu else code.translation.cubins,
-        on_cpu=on_cpu,
-        lacks_gpu=space.request.lacks_gpu,
-        cpu_libraries=units.cpu_libraries(space, [code]),
-        instance=code.translation.instance,
-        globals=code.constants,
-    )
+    binary = units.device_binary(space, [index], [code])
+    return binary if binary.on_cpu else binary._replace(cubins=code.translation.cubins)
 
 
 def _library_with_cuda(plan: units.Plan, indices: list[int]) -> Binary:

@@ -122,3 +122,15 @@ def deduce(request: Request, module: Build, probe: Probe) -> str:
         return deduction.deduce(request, module, probe)
 
     return cached((module.token, probe), make)
+
+
+def build_variant(request: Request, binary: Binary) -> tuple[Binary, ...]:
+    """The binary's kernels with the request's `bounds`."""
+
+    def make() -> tuple[tuple[Binary, ...], stamps.Stamps | None]:
+        from handrail._compile import variants
+
+        return variants.build(request, binary), {}
+
+    kept = stamps.digest(b"".join(packed for _, packed in binary.originals))
+    return cached((subject_of(request), kept, binary.state), make)

@@ -3,7 +3,6 @@
 import functools
 import os
 import re
-from concurrent.futures import Future
 from pathlib import Path
 
 from handrail._compile import units
@@ -45,22 +44,17 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
     if cuda and space.request.on_cpu:
         shim.append(space.jobs.submit(cpu_runtime.compile_runtime, space))
 
-    def objects() -> dict[int, Path]:
-        made = {at: job.result() for at, job in host_jobs.items()}
-        of_cuda = {at: job.translation.result().host_object for at, job in device_jobs.items()}
-        return {at: path for at, path in (of_cuda | made).items() if path}
-
-    def start_linking() -> "Future[tuple[bytes, bool]]":
-        return space.jobs.submit(_link, plan, token, objects(), [job.result() for job in shim])
-
-    # The linker runs while signatures are read, unless the device code is yet to be rewritten.
-    linker = None if plan.instance else start_linking()
-    device = [job.result() for job in device_jobs.values()]
-    linker = linker or start_linking()
-    cpu_libraries = units.cpu_libraries(space, device)
+    for job in device_jobs.values():  # This overlaps with the compilers that still run.
+        _ = job.checked
+    objects = {at: job.result() for at, job in host_jobs.items()}
+    units.assemble(list(device_jobs.values()), list(objects.values()))
+    of_cuda = {at: job.assembled.result().host_object for at, job in device_jobs.items()}
+    objects = {at: path for at, path in (of_cuda | objects).items() if path}
+    # The linker runs while signatures are read.
+    linker = space.jobs.submit(_link, plan, token, objects, [job.result() for job in shim])
+    device = units.device_binary(space, indices, [job.result() for job in device_jobs.values()])
     library, adds_variables = linker.result()
-    kernels = [kernel for each in device for kernel in each.kernels]
-    instance = "".join(each.translation.instance for each in device)
+    instance = device.instance
     if plan.instance and not cuda:
         compiled = host_jobs[plan.instance.source].result().read_bytes()
         instance = symbols.probed(compiled, plan.instance.expression.partition("<")[0])
@@ -69,14 +63,8 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
         described, variables = _host_code(space, library, device, instance, kept)
         functions = _refined(plan, indices, device_jobs, described)
         callers = trampolines.build(functions, space, exceptions=languages != {"c"})
-    binary = Binary(
-        tuple(indices),
-        (*kernels, *functions),
-        tuple(variable for each in device for variable in each.variables),
-        tuple(variable for each in device for variable in each.state),
-        on_cpu=space.request.on_cpu,
-        lacks_gpu=space.request.lacks_gpu,
-        cpu_libraries=cpu_libraries,
+    binary = device._replace(
+        signatures=(*device.signatures, *functions),
         library=library,
         trampolines=callers,
         needed=tuple(_shared_libraries(space)),
@@ -95,7 +83,7 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
         space.flags.libraries or space.flags.named_files() or "-l" in str(space.flags.linker)
     )
     return binary._replace(
-        only_launches=not links_more and linking.only_launches(objects().values()),
+        only_launches=not links_more and linking.only_launches(objects.values()),
         parameter_names=tuple(parameters.by_offset(library, texts)),
     )
 
@@ -190,14 +178,14 @@ def _link(
 def _host_code(
     space: Workspace,
     library: bytes,
-    device: list[units.DeviceCode],
+    device: Binary,
     instance: str,
     kept: dict[int, list[keeping.Kept]],
 ) -> tuple[list[Signature], tuple[Global, ...]]:
     from handrail._compile.signatures import dwarf, exposed
 
     # The stub that launches a kernel has its name.
-    stubs = {kernel.symbol for each in device for kernel in each.kernels}
+    stubs = {kernel.symbol for kernel in device.signatures}
     exported = host_state.exported(library) - stubs
     info = dwarf.DebugInfo(library, space.own_file)
     functions = info.functions(exported.__contains__, "" if instance in stubs else instance)
@@ -206,7 +194,7 @@ def _host_code(
         texts = {path: text for at in kept for path, text in space.own_texts(at).items()}
         functions = exposed.without_device_functions(functions, texts)
     pointed_at = [each for listed in kept.values() for each in listed]
-    on_device = (variable.name for each in device for variable in each.variables)
+    on_device = (variable.name for variable in device.variables)
     return (
         functions + exposed.functions(info, library, pointed_at, functions),
         exposed.host_variables(info, library, pointed_at, on_device),

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from handrail._compile.source.stamps import Stamps
+from handrail._types.bounds import Bounds, Checks
 from handrail._types.model import CType, Global, Signature, Variable
 
 
@@ -26,6 +27,15 @@ class DeviceState(NamedTuple):
     """Whether it is a static variable of a function."""
     table: str
     slot: int
+
+
+class Resources(NamedTuple):
+    """What a kernel takes of a GPU, for the first architecture of its build."""
+
+    symbol: str
+    registers: int
+    local: int
+    """The bytes of a thread's local arrays and spilled registers."""
 
 
 class Binary(NamedTuple):
@@ -64,6 +74,13 @@ class Binary(NamedTuple):
     parameter_names: tuple[tuple[int, tuple[str, ...]], ...] = ()
     """For an extension: see light/parameters.py."""
     globals: tuple[Global, ...] = ()
+    bounds: Bounds = "off"
+    checks: tuple[Checks, ...] = ()
+    resources: tuple[Resources, ...] = ()
+    originals: tuple[tuple[int, bytes], ...] = ()
+    """The index and the packed PTX of each CUDA file: see checking.py."""
+    unnamed: tuple[str, ...] = ()
+    """Kernels that handrail must be able to launch, even if they have no signature."""
 
 
 class Snapshot(NamedTuple):

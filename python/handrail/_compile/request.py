@@ -3,12 +3,13 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast, get_args
 
 from handrail import _native
 from handrail._compile import devices
 from handrail._compile.source import paths, reading
 from handrail._compile.source.text import normalize
+from handrail._types.bounds import Bounds
 from handrail.errors import ArgumentError
 
 Language = Literal["cuda", "c++", "c"]
@@ -82,6 +83,7 @@ class Request(NamedTuple):
     """Whether its kernels run on the CPU. Then it has at most one architecture."""
     lacks_gpu: bool = False
     """Whether they do so only because no GPU is usable."""
+    bounds: Bounds = "all"
 
 
 def headers_for(code: str) -> str:
@@ -97,6 +99,7 @@ def make_request(
     libraries: Iterable[PathLike],
     arch: object,
     device: object,
+    bounds: object = None,
 ) -> Request:
     sources = [read_file(file) for file in dict.fromkeys(strings(files, "files"))]
     if source is not None:
@@ -110,7 +113,19 @@ def make_request(
     folder = paths.current() if flags or linked else ""
     placement = devices.place(device, has_cuda, may_start_cuda=not named)  # or a fork would fail
     targets = _targets(named, placement.on_cpu) if has_cuda else ()
-    return Request(tuple(sources), included, flags, linked, targets, folder, **placement._asdict())
+    request = Request(tuple(sources), included, flags, linked, targets, folder)
+    return request._replace(**placement._asdict(), bounds=bounds_of(bounds))
+
+
+def bounds_of(given: object) -> Bounds:
+    """The caller's argument, or else the environment's."""
+    name = "bounds"
+    if given is None:
+        name, given = "HANDRAIL_BOUNDS", os.environ.get("HANDRAIL_BOUNDS") or "all"
+    for each in get_args(Bounds):
+        if isinstance(given, str) and given == each:
+            return cast(Bounds, each)
+    raise ArgumentError(f'{name} is {given!r}. Use "all", "writes" or "off".')
 
 
 def _targets(named: tuple[str, ...], on_cpu: bool) -> tuple[str, ...]:

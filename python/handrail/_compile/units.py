@@ -4,17 +4,20 @@ import functools
 import os
 import re
 from collections.abc import Sequence
+from concurrent.futures import Future
+from pathlib import Path
 from typing import NamedTuple
 
-from handrail._compile import cpu
-from handrail._compile.binary import names, ptx, symbols
+from handrail._compile import checking, cpu
+from handrail._compile.binary import names, ptx, resources, symbols
 from handrail._compile.instances import device_state
-from handrail._compile.products import Binary, DeviceState
+from handrail._compile.products import Binary, DeviceState, Resources
 from handrail._compile.request import Instance, headers_for
 from handrail._compile.signatures import defaults, keeping, questions, refinement
 from handrail._compile.source import outline
 from handrail._compile.tools.device_compiler import DeviceCompiler, Translation
 from handrail._compile.tools.workspace import Unit, Workspace
+from handrail._types.bounds import Checks
 from handrail._types.model import Global, Signature, Variable
 
 
@@ -42,14 +45,25 @@ class Plan(NamedTuple):
 
 class DeviceCode(NamedTuple):
     translation: Translation
+    """After all rewriting."""
     kernels: tuple[Signature, ...]
     variables: tuple[Variable, ...]
     state: tuple[DeviceState, ...]
     constants: tuple[Global, ...]
+    checks: tuple[Checks, ...]
+    original: tuple[int, bytes]
+    """As in Binary."""
+
+
+class _Described(NamedTuple):
+    signatures: list[Signature]
+    variables: tuple[Variable, ...]
+    changeable: list[str]
+    constants: tuple[Global, ...]
 
 
 class DeviceJob:
-    """Starts the two compilations of a .cu file, which run side by side.
+    """Starts the two compilations of a .cu file, which run side by side. `assemble` comes next.
 
     `on_host` is what its host code is to keep, or None if it has no such code.
     """
@@ -68,8 +82,35 @@ class DeviceJob:
         describe = functools.partial(compiler.describe, instance=expression)
         self.translation = jobs.submit(keeping.with_pointers, translate, unit, on_host or [], False)
         self._description = jobs.submit(keeping.with_copies, describe, unit, self._copied)
+        self.assembled: Future[Translation]
+
+    @functools.cached_property
+    def checked(self) -> checking.CheckedFile:
+        space = self._plan.space
+        return checking.CheckedFile(space, checking.original_of(space, self.translation.result()))
+
+    def start_assembling(self) -> None:
+        translation = self.translation.result()
+        slots = self._shared_slots(translation) if self._plan.instance else {}
+        then = functools.partial(device_state.with_table, index=self._unit.source, slots=slots)
+        work = (self.checked.assembled, self._compiler, translation, then)
+        self.assembled = self._plan.space.jobs.submit(*work)
 
     def result(self) -> DeviceCode:
+        index, (signatures, variables, changeable, constants) = self._unit.source, self._described
+        kernels = tuple(self.refined(signatures))
+        return DeviceCode(
+            self.assembled.result(),
+            kernels,
+            variables,
+            tuple(device_state.described(index, x, slot) for slot, x in enumerate(changeable)),
+            constants,
+            self.checked.checks,
+            (index, self.checked.original.packed()),
+        )
+
+    @functools.cached_property
+    def _described(self) -> _Described:
         from handrail._compile.signatures import dwarf, exposed
 
         space, index = self._plan.space, self._unit.source
@@ -86,37 +127,21 @@ class DeviceJob:
             for each in info.functions(lambda symbol: names.demangle(symbol) in kernels)
         ]
         described = [each for each in info.variables() if each.name != device_state.table(index)]
-        texts = space.own_texts(index).values()
-        changeable = device_state.changeable(translation.ptx[0], described, texts)
-        code = self._sharing(translation, changeable) if self._plan.instance else translation.ptx
-        return DeviceCode(
-            self._with_ptx(translation, code),
-            tuple(self.refined(signatures)),
+        return _Described(
+            signatures,
             tuple(x._replace(symbol=defined[x.name]) for x in described if x.name in defined),
-            tuple(
-                device_state.described(index, symbol, slot)
-                for slot, symbol in enumerate(changeable)
-            ),
+            device_state.changeable(translation.ptx[0], described, space.own_texts(index).values()),
             exposed.constants(info, self._description.result(), self._copied),
         )
 
-    def _sharing(self, translation: Translation, variables: list[str]) -> tuple[str, ...]:
+    def _shared_slots(self, translation: Translation) -> dict[str, int]:
         # The CUDA runtime cannot find a function's static variable, so that stays the instance's.
         by_runtime = translation.host_object is not None
-        slots = {
+        return {
             symbol: slot
-            for slot, symbol in enumerate(variables)
+            for slot, symbol in enumerate(self._described.changeable)
             if not (by_runtime and device_state.is_local(symbol))
         }
-        if not slots:
-            return translation.ptx
-        return tuple(device_state.redirected(x, self._unit.source, slots) for x in translation.ptx)
-
-    def _with_ptx(self, translation: Translation, texts: tuple[str, ...]) -> Translation:
-        """After all rewriting. The CPU runs no cubin, so its own are left as they were."""
-        if texts == translation.ptx or self._plan.space.request.on_cpu:
-            return translation._replace(ptx=texts)
-        return self._compiler.assemble(translation, texts)
 
     def refined(self, signatures: Sequence[Signature]) -> list[Signature]:
         if self._plan.space.request.bindings_only:  # Only calls from Python need more.
@@ -136,11 +161,47 @@ def _whole(kernel: Signature, counts: dict[str, int]) -> Signature:
     return kernel._replace(parameters=(), unavailable=f"{problem}. Use or remove that parameter")
 
 
-def cpu_libraries(space: Workspace, files: Sequence[DeviceCode]) -> tuple[bytes, ...]:
+def assemble(jobs: Sequence[DeviceJob], others: Sequence[Path] = ()) -> None:
+    """Starts the last step for the files of one program. `others` are its other host objects."""
+    files = [each.checked for each in jobs]
+    own = filter(None, (each.translation.result().host_object for each in jobs))
+    checking.agree(files, symbols.undefined([*own, *others]))
+    for each in jobs:
+        each.start_assembling()
+
+
+def device_binary(space: Workspace, sources: Sequence[int], files: Sequence[DeviceCode]) -> Binary:
+    """All but the machine code for a GPU, and whatever host code there is."""
+    translations = [each.translation for each in files]
+    checks = tuple(each for file in files for each in file.checks)
+    return Binary(
+        tuple(sources),
+        tuple(kernel for each in files for kernel in each.kernels),
+        tuple(variable for each in files for variable in each.variables),
+        tuple(variable for each in files for variable in each.state),
+        instance="".join(each.instance for each in translations),
+        on_cpu=space.request.on_cpu,
+        lacks_gpu=space.request.lacks_gpu,
+        globals=tuple(constant for each in files for constant in each.constants),
+        cpu_libraries=cpu_libraries(space, translations),
+        bounds=space.request.bounds,
+        checks=checks,
+        resources=() if space.request.on_cpu else resources_of(translations),
+        originals=tuple(each.original for each in files),
+        unnamed=tuple(dict.fromkeys(each.symbol for each in checks if each.layout)),
+    )
+
+
+def resources_of(files: Sequence[Translation]) -> tuple[Resources, ...]:
+    cubins = (cubin for each in files for cubin in each.cubins[:1])
+    return tuple(each for cubin in cubins for each in resources.of_kernels(cubin).values())
+
+
+def cpu_libraries(space: Workspace, files: Sequence[Translation]) -> tuple[bytes, ...]:
     """As in Binary."""
     if not (files and space.request.on_cpu):
         return ()
-    texts = [each.translation.ptx[0] for each in files]
+    texts = [each.ptx[0] for each in files]
     groups = [texts] if space.flags.relocatable else [[each] for each in texts]
     # The loader would give equal files one set of variables, so each gets an ending of its own.
     return tuple(cpu.build(space, each).library + os.urandom(12) for each in groups)

@@ -1,4 +1,4 @@
-"""hr.checked, and its switch in the environment."""
+"""hr.checked and hr.synchronize, which bring the errors of kernels to light."""
 
 import contextlib
 import os
@@ -21,6 +21,11 @@ def checked() -> Iterator[None]:
         yield
     finally:
         _native.nest_checked(-1)
+
+
+def synchronize() -> None:
+    """Waits for the GPUs that handrail has used, and raises what their kernels have reported."""
+    _native.synchronize()
 
 
 if os.environ.get("HANDRAIL_CHECK", "") not in ("", "0"):

@@ -163,6 +163,12 @@ int cuMemHostRegister_v2(void *address, size_t bytes, unsigned flags) {
     return allocate_now(FAKE_REGISTERED, bytes, &address);
 }
 
+int cuMemHostGetDevicePointer_v2(void **device, void *host, unsigned flags) {
+    FAKE_ENTER_CONTEXT();
+    *device = host;
+    return flags || !fake_block_near(host) ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
 int cuMemHostUnregister(void *address) {
     FAKE_ENTER_CONTEXT();
     return free_now(block_at(address, FAKE_REGISTERED, FAKE_REGISTERED),

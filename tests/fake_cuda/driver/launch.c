@@ -25,6 +25,8 @@ int cuFuncGetAttribute(int *value, int attribute, void *handle) {
         *value = function->static_shared;
     else if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
         *value = function->registers;
+    else if (attribute == HRI_CU_FUNC_ATTRIBUTE_PTX_VERSION)
+        *value = 90;
     else if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         *value = function->max_dynamic_shared;
     else

@@ -85,7 +85,7 @@ def _with_light_headers(arguments: Mapping[str, Any], make_request: Callable[[],
     if verbose:
         warning.warn(build.warnings)
     wants_module = arguments.get("is_python_module", True)
-    program = loading.open_program(build)
+    program = loading.open_program(request, build)
     module = loading.start(request.extension, program, importable=wants_module)
     if wants_module and module is None:
         raise Unsupported("there is no PYBIND11_MODULE")

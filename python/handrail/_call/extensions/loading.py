@@ -7,13 +7,14 @@ from handrail._call.extensions import binding, values
 from handrail._call.extensions.overloads import Disguise
 from handrail._call.load.program import Program, load_programs
 from handrail._compile.products import Build
+from handrail._compile.request import Request
 
 _START = "hr_extension_start"
 
 
-def open_program(build: Build) -> Program:
+def open_program(request: Request, build: Build) -> Program:
     values.prepare()  # Static constructors may make tensors.
-    (program,) = load_programs(build)
+    (program,) = load_programs(request, build)
     assert program.library
     if program.library._handle not in values.libraries:
         values.libraries.append(program.library._handle)

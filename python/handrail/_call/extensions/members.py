@@ -21,7 +21,7 @@ _filling = threading.Lock()
 
 def of(request: Request, build: Build) -> dict[str, Callable[[], Any]]:
     """Functions with tensors, which are bound on first use, and what the extension itself binds."""
-    program = loading.open_program(build)
+    program = loading.open_program(request, build)
     signatures = list(filter(wrapping.has_tensors, program.binary.signatures))
     members: dict[str, Callable[[], Any]] = {
         each.name: functools.partial(_function, request, program, signatures, each.name)
@@ -39,15 +39,15 @@ def _function(request: Request, program: Program, signatures: list[Signature], n
     for listed in (signatures, [each for each in signatures if each.name == name]):
         build = cache.build(wrapping.request(request, listed))
         if not build.obstacle:
-            return getattr(_bound(build, program, listed), name)
+            return getattr(_bound(request, build, program, listed), name)
     raise CompileError(
         f"{listed[0]} has a type that only its own files know, or that Python cannot pass. Bind it "
         "in a PYBIND11_MODULE, or wrap it in a function of tensors, numbers and strings."
     )
 
 
-def _bound(build: Build, program: Program, signatures: list[Signature]) -> Any:
-    bindings = loading.open_program(build)
+def _bound(request: Request, build: Build, program: Program, signatures: list[Signature]) -> Any:
+    bindings = loading.open_program(request, build)
     assert bindings.library and program.library
     table = (ctypes.c_void_p * len(signatures)).in_dll(bindings.library, wrapping.ADDRESSES)
     with _filling:  # Modules with the same signatures share the library.

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from handrail._call.load.module import Module
     from handrail._compile.devices import Choice
     from handrail._compile.request import PathLike
+    from handrail._types.bounds import Bounds
 
 # The rest is imported on first use, to keep `import handrail` quick.
 
@@ -22,6 +23,7 @@ def load(
     libraries: "Iterable[PathLike]" = (),
     arch: str | Sequence[str] | None = None,
     device: "Choice | None" = None,
+    bounds: "Bounds | None" = None,
 ) -> "Module":
     """Compiles .cu, .cpp and .c files, or the CUDA code in `source`, and loads them.
 
@@ -31,11 +33,14 @@ def load(
 
     `device` is where kernels run: "cuda", "cpu", or "auto" for the CPU only if no GPU is usable.
     The default is HANDRAIL_DEVICE, or else "auto".
+
+    `bounds` says which of the kernels' accesses are checked: "all", "writes" or "off". The default
+    is HANDRAIL_BOUNDS, or else "all".
     """
     from handrail._call.load.module import Module
     from handrail._compile.request import make_request
 
-    return Module(make_request(files, source, include_dirs, flags, libraries, arch, device))
+    return Module(make_request(files, source, include_dirs, flags, libraries, arch, device, bounds))
 
 
 def variable(module: "Module | Library", name: str, device: str | None = None) -> Any:

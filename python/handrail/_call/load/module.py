@@ -39,7 +39,7 @@ class Module(Namespace):
             from handrail._call.extensions import members
 
             bound = members.of(request, build)
-        self._programs = load_programs(build)
+        self._programs = load_programs(self._request, build)
         self._signatures = [each for binary in build.binaries for each in binary.signatures]
         title = "module " + ", ".join(os.path.basename(source.path) for source in request.sources)
         self._globals = globals_in(self._programs)

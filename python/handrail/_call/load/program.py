@@ -3,62 +3,55 @@
 import ctypes
 import threading
 from types import SimpleNamespace
+from typing import get_args
 
 from handrail import _native
 from handrail._call import libraries, opening
-from handrail._call.declarations import Declaration, declared_signature
 from handrail._call.globals import address_of
+from handrail._call.load import kernels
 from handrail._call.overload import Overload
-from handrail._compile import devices
+from handrail._compile import cache, devices
 from handrail._compile.products import Binary, Build, DeviceState
+from handrail._compile.request import Request
 from handrail._compile.signatures import trampolines
 from handrail._diagnose.faults import guard
+from handrail._types.bounds import Bounds
 from handrail._types.model import Signature
 
-_held_by_runtimes: list[_native.Program] = []
+_held_by_shims: list[_native.Program] = []
 
 
 class Program:
     """`origin` is the module's own code, if this is a template instance that came later."""
 
-    def __init__(self, binary: Binary, origin: "Program | None" = None) -> None:
-        self.binary = binary
+    def __init__(self, request: Request, binary: Binary, origin: "Program | None" = None) -> None:
+        self.binary, self._request = binary, request
         self.instances: dict[str, Program] = {}
         """The later ones, by their expressions, from the oldest on."""
         self.instantiating = threading.Lock()
+        self._variants: dict[str, tuple[Binary, ...]] = {binary.bounds: (binary,)}
         earlier = [origin, *origin.instances.values()] if origin else []
         links = tuple(_link(each, binary, earlier) for each in binary.state if origin)
-        if binary.cpu_libraries:
-            guard.install()  # It recovers from a kernel's wild access too.
-        kernels = (each for each in binary.signatures if each.kernel)
-        code = SimpleNamespace(
-            on_cpu=binary.on_cpu,
-            cubins=binary.cubins,
-            cpu_libraries=tuple(opening.open_built(each)._handle for each in binary.cpu_libraries),
-            only_launches=binary.only_launches,
-            kernels=tuple(declared_signature(each, Declaration()) for each in kernels),
-            links=tuple(filter(None, links)),
-        )
-        self.native: _native.Program = _native.Program(code)
+        self._links = tuple(filter(None, links))
+        self._checks = kernels.checks_by_symbol(binary)
+        self.native = _native_program(binary, self._links)
         self.library = self._open_library() if binary.library else None
         self._trampolines = opening.open_built(binary.trampolines) if binary.trampolines else None
         guard.add_aliases(binary.aliases)
 
     def _open_library(self) -> ctypes.CDLL:
         program = 0
-        if self.binary.cpu_libraries:  # Its runtime takes the program from a static constructor.
-            _held_by_runtimes.append(self.native)
-            program = self.native.address()
-        library = opening.open_built(self.binary.library, program=program)
         if self.binary.has_shim:
-            names = ("function", "variable", "clear_error")
-            found = {each: opening.address_in(library, f"hr_shim_{each}") for each in names}
-            self.native.attach(SimpleNamespace(**found))
-        return library
+            _held_by_shims.append(self.native)
+            program = self.native.address()
+        return opening.open_built(self.binary.library, program=program)
 
     def overload(self, signature: Signature) -> Overload:
-        if signature.kernel or signature.problem or not self.library or not self._trampolines:
-            return Overload(signature, self.native)
+        plain = Overload(signature, self.native, owner=self)
+        if signature.kernel:
+            return plain._replace(checks=self._checks.get(signature.symbol, ()))
+        if signature.problem or not self.library or not self._trampolines:
+            return plain
         if signature.symbol == self.binary.instance:  # It may have no exported symbol.
             probe = self.library["hr_probe"]
             probe.restype = ctypes.c_void_p
@@ -66,7 +59,39 @@ class Program:
         else:
             address = address_of(self.library, signature.symbol)
         trampoline = opening.address_in(self._trampolines, trampolines.symbol(signature))
-        return Overload(signature, self.native, address, trampoline)
+        return plain._replace(address=address, trampoline=trampoline)
+
+    def with_bounds(self, mode: int) -> tuple[Binary, ...]:
+        """Builds its kernels for an hri_bounds_mode, if it has not yet, and gives them."""
+        bounds: Bounds = (self.binary.bounds, *get_args(Bounds))[mode]
+        if bounds not in self._variants:
+            built = cache.build_variant(self._request._replace(bounds=bounds), self.binary)
+            for each in built:
+                self.native.add_variant(mode, _native_program(each, self._links_for(each)))
+            self._variants[bounds] = built
+        return self._variants[bounds]
+
+    def _links_for(self, variant: Binary) -> tuple[SimpleNamespace, ...]:
+        own = {(each.table, each.slot): each for each in self._links if each.owner}
+        return tuple(
+            own.get((table, slot))
+            or SimpleNamespace(table=table, slot=slot, owner=self.native, symbol=symbol)
+            for _, _, symbol, _, table, slot in variant.state
+        )
+
+
+def _native_program(binary: Binary, links: tuple[SimpleNamespace, ...]) -> _native.Program:
+    if binary.cpu_libraries:
+        guard.install()  # It recovers from a kernel's wild access too.
+    code = SimpleNamespace(
+        on_cpu=binary.on_cpu,
+        cubins=binary.cubins,
+        cpu_libraries=tuple(opening.open_built(each)._handle for each in binary.cpu_libraries),
+        only_launches=binary.only_launches,
+        kernels=kernels.of_program(binary),
+        links=links,
+    )
+    return _native.Program(code)
 
 
 def _link(variable: DeviceState, binary: Binary, earlier: list[Program]) -> SimpleNamespace | None:
@@ -94,13 +119,13 @@ def _link(variable: DeviceState, binary: Binary, earlier: list[Program]) -> Simp
 _loaded: dict[str, list[Program]] = {}
 
 
-def load_programs(build: Build) -> list[Program]:
+def load_programs(request: Request, build: Build) -> list[Program]:
     """Code is never unloaded, since queued work may still use it. So it is loaded only once."""
     needed = [path for binary in build.binaries for path in binary.needed]
     libraries.check(needed)
     if build.token not in _loaded:
         if any(binary.lacks_gpu for binary in build.binaries):
             devices.announce_cpu()
-        _loaded.setdefault(build.token, [Program(binary) for binary in build.binaries])
+        _loaded.setdefault(build.token, [Program(request, binary) for binary in build.binaries])
         libraries.check(needed)
     return _loaded[build.token]

@@ -204,7 +204,9 @@ class Instances:
                 warn([each for each in built.warnings if each not in self._module.warnings])
                 if existing := self._existing(_instance_in(built.binaries[0]).template_arguments):
                     return existing
-                program = origin.instances[expression] = Program(built.binaries[0], origin)
+                program = origin.instances[expression] = Program(
+                    self._request, built.binaries[0], origin
+                )
         return program.overload(_instance_in(program.binary))
 
 

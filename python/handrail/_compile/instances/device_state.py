@@ -58,3 +58,12 @@ def redirected(text: str, index: int, slots: dict[str, int]) -> str:
     if max(slots.values()) >= MOST_VARIABLES:
         raise host_state.refusal(f"The file has over {MOST_VARIABLES} device variables")
     return ptx.redirected(text, table(index), slots)
+
+
+def with_table(text: str, index: int, slots: dict[str, int]) -> str:
+    """As `redirected`, for PTX whose source may not have declared the table."""
+    if slots and table(index) not in ptx.variables(text):
+        mark = ".address_size 64"
+        declared = f"{mark}\n.visible .global .align 8 .u64 {table(index)}[{MOST_VARIABLES}];"
+        text = text.replace(mark, declared, 1)
+    return redirected(text, index, slots) if slots else text

@@ -42,6 +42,7 @@ _STATEMENT = re.compile(
 )
 _OPERAND = re.compile(r"(?:\{[^}]*\}|\[[^\]]*\]|\([^)]*\)|[^,\s])(?:\s*[^,\s])*")
 _PLACE = re.compile(r"(\d+)\s+(\d+)\s+(\d+)(?:.*inlined_at\s+(\d+)\s+(\d+)\s+(\d+))?")
+_FILE = re.compile(r'\.file\s+(\d+)\s+"((?:[^"\\\n]|\\.)*)"')
 _ESCAPE = re.compile(rb"\\([0-7]{3}|.)")
 _LINKAGES = ("visible", "weak", "extern", "common")
 _SPACES = ("global", "const", "shared", "local", "param", "reg", "tex")
@@ -51,14 +52,13 @@ def module(text: str) -> Module:
     """The bodies of its functions are left as text, since many are never needed."""
     text = _COMMENT.sub(r"\1", text)
     items: list[Function | Variable | Directive] = []
-    said, files, at = {}, {}, 0
+    said, at = {}, 0
     while found := _ITEM.match(text, at):
         at, head = found.end(), (found["head"] or "").strip()
         if line := found["line"]:
             word, rest = line.split(maxsplit=1)
             said[word] = rest.strip()
             if word == ".file":
-                files[int(rest.split()[0])] = _unquoted(rest.split('"')[1])
                 items.append(Directive(line))
         elif found["end"] == "{":
             start, at = at, _after_braces(text, at)
@@ -75,7 +75,11 @@ def module(text: str) -> Module:
         elif head:
             items += _variables(head)
     major, minor = said[".version"].split(".")
-    return Module((int(major), int(minor)), said[".target"], items, files)
+    return Module((int(major), int(minor)), said[".target"], items, files(text))
+
+
+def files(text: str) -> dict[int, str]:
+    return {int(number): _unquoted(path) for number, path in _FILE.findall(text)}
 
 
 def body(function: Function) -> Body:

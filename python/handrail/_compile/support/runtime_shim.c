@@ -10,13 +10,16 @@
  * (host_state.py). So a call that names one goes to the oldest library that has registered it. The
  * macro OWN names this library's search for that, and EARLIER the previous library's. */
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define INTERNAL __attribute__((visibility("hidden")))
+#include "allocation_shim.h"
+
 #define EXPORTED __attribute__((visibility("default")))
 #define PER_THREAD_STREAM ((void *)2)
 #define SYMBOL_NOT_FOUND 500
+#define NOT_SUPPORTED 801
 
 typedef struct dim3 {
     unsigned x, y, z;
@@ -53,10 +56,19 @@ int cudaGetLastError(void);
 const char *cudaGetErrorName(int error);
 const char *cudaGetErrorString(int error);
 
-bool hri_intercept_launch(const char *symbol, const unsigned grid[3], const unsigned block[3],
-                          void **values, size_t shared, void *stream);
-void hri_intercept_success(const char *symbol, void *stream);
-void hri_intercept_failure(const char *symbol, const char *error_name, const char *error_text);
+/* Its fields, and the size of `room`, are those of hri_intercepted. */
+typedef struct intercepted {
+    void *program, **kernel;
+    const char *symbol;
+    dim3 grid, block;
+    size_t shared;
+    void *stream, **values;
+    bool is_plain, is_graph_node;
+    _Alignas(16) char room[4096];
+} intercepted;
+
+bool hri_intercept_launch(intercepted *launch, int *error);
+void hri_intercept_end(intercepted *launch, const char *error_name, const char *error_text);
 void hri_intercept_capture(void *stream, int (*end)(void *stream, void **graph));
 
 typedef struct entry {
@@ -64,15 +76,17 @@ typedef struct entry {
     const char *name;
     const void *host;
     void **managed_in; /* the module, if this is a __managed__ variable */
+    void *kernel;      /* handrail's record of it, once it has been launched */
 } entry;
 
 /* Written only while the library loads. */
 static entry *entries;
+static void *program;
 
 static void note(const char *name, const void *host, void **managed_in) {
     entry *added = malloc(sizeof *added);
     if (added) {
-        *added = (entry){entries, name, host, managed_in};
+        *added = (entry){entries, name, host, managed_in, NULL};
         entries = added;
     }
 }
@@ -84,8 +98,8 @@ static const entry *named(const char *name) {
     return each;
 }
 
-static const entry *at(const void *host) {
-    const entry *each = entries;
+static entry *at(const void *host) {
+    entry *each = entries;
     while (each && each->host != host)
         each = each->next;
     return each;
@@ -98,7 +112,7 @@ static const char *failure(int error) {
     return cudaGetErrorName(error);
 }
 
-EXPORTED const char *hr_shim_function(const char *name, void **function) {
+static const char *shim_function(const char *name, void **function) {
     const entry *found = named(name);
     return failure(found ? cudaGetFuncBySymbol(function, found->host) : SYMBOL_NOT_FOUND);
 }
@@ -171,14 +185,27 @@ INTERNAL int __wrap_cudaGetSymbolAddress(void **address, const void *host) {
     return runtime_for(host)->get_address(address, host);
 }
 
-EXPORTED const char *hr_shim_variable(const char *name, void **address) {
+static const char *shim_variable(const char *name, void **address) {
     const entry *found = named(name);
     return found ? OWN(found->host)->find_variable(found->host, address)
                  : failure(SYMBOL_NOT_FOUND);
 }
 
-EXPORTED void hr_shim_clear_error(void) {
+static void shim_clear_error(void) {
     cudaGetLastError();
+}
+
+/* An hri_shim. */
+typedef struct shim {
+    const char *(*function)(const char *symbol, void **function);
+    const char *(*variable)(const char *symbol, void **address);
+    void (*clear_error)(void);
+} shim;
+
+/* This comes before the library's constructors, which may launch kernels. */
+EXPORTED void hr_shim_attach(void *owner, shim *functions) {
+    program = program ? program : owner;
+    *functions = (shim){shim_function, shim_variable, shim_clear_error};
 }
 
 INTERNAL void __wrap___cudaRegisterFunction(void **module, const char *host, char *device,
@@ -205,28 +232,73 @@ INTERNAL void __wrap___cudaRegisterManagedVar(void **module, void **host, char *
                                         global);
 }
 
-/* One of `plain` and `configured` makes the launch. `unnamed` is the stream that NULL stands for.
- *
- * A refused launch is skipped and looks successful, so that host code that exits on an error
- * returns instead, and the call raises. */
-static int launch(launcher *plain, configured_launcher *configured, void *unnamed, const void *host,
-                  const configuration *shape, void **values) {
-    const entry *kernel = at(host);
-    const char *name = kernel ? kernel->name : "";
-    const dim3 grid = shape->grid, block = shape->block;
-    void *stream = shape->stream ? shape->stream : unnamed;
-    if (!hri_intercept_launch(name, (unsigned[]){grid.x, grid.y, grid.z},
-                              (unsigned[]){block.x, block.y, block.z}, values, shape->shared,
-                              stream))
-        return 0;
-    int error = plain ? plain(host, grid, block, values, shape->shared, stream)
-                      : configured(shape, host, values);
-    if (error == 0)
-        hri_intercept_success(name, stream);
-    else
-        hri_intercept_failure(name, cudaGetErrorName(error), cudaGetErrorString(error));
+static void describe(intercepted *launch, const void *host, const configuration *shape,
+                     void **values) {
+    entry *kernel = at(host);
+    memset(launch, 0, offsetof(intercepted, room));
+    launch->program = program;
+    launch->kernel = kernel ? &kernel->kernel : NULL;
+    launch->symbol = kernel ? kernel->name : "";
+    launch->grid = shape->grid;
+    launch->block = shape->block;
+    launch->shared = shape->shared;
+    launch->stream = shape->stream;
+    launch->values = values;
+}
+
+static int end(intercepted *launch, int error) {
+    hri_intercept_end(launch, error ? cudaGetErrorName(error) : NULL,
+                      error ? cudaGetErrorString(error) : NULL);
     return error;
 }
+
+/* One of `plain` and `configured` makes the launch. NULL stands for the stream `unnamed`. */
+static int launch(launcher *plain, configured_launcher *configured, void *unnamed, const void *host,
+                  const configuration *shape, void **values) {
+    intercepted it;
+    int error;
+    describe(&it, host, shape, values);
+    it.stream = it.stream ? it.stream : unnamed;
+    it.is_plain = plain == __real_cudaLaunchKernel || plain == __real_cudaLaunchKernel_ptsz;
+    if (!hri_intercept_launch(&it, &error))
+        return error;
+    return end(&it, plain ? plain(host, it.grid, it.block, it.values, it.shared, it.stream)
+                          : configured(shape, host, it.values));
+}
+
+/* A cudaKernelNodeParams. */
+typedef struct node {
+    const void *host;
+    dim3 grid, block;
+    unsigned shared;
+    void **values, **extra;
+} node;
+
+/* A graph copies a node's arguments, and so the extents too. */
+#define WRAP_NODE(name, parameters, arguments)                                        \
+    __attribute__((weak)) int __real_##name parameters;                               \
+    INTERNAL int __wrap_##name parameters {                                           \
+        if (!__real_##name || !given)                                                 \
+            return __real_##name ? __real_##name arguments : NOT_SUPPORTED;           \
+        intercepted it;                                                               \
+        int error;                                                                    \
+        node changed = *given;                                                        \
+        const configuration shape = {given->grid, given->block, given->shared, NULL}; \
+        describe(&it, given->host, &shape, given->values);                            \
+        it.is_graph_node = true;                                                      \
+        if (!hri_intercept_launch(&it, &error))                                       \
+            return error;                                                             \
+        changed.values = it.values;                                                   \
+        given = &changed;                                                             \
+        return end(&it, __real_##name arguments);                                     \
+    }
+
+WRAP_NODE(cudaGraphAddKernelNode,
+          (void *made, void *graph, const void *after, size_t count, const node *given),
+          (made, graph, after, count, given))
+WRAP_NODE(cudaGraphKernelNodeSetParams, (void *which, const node *given), (which, given))
+WRAP_NODE(cudaGraphExecKernelNodeSetParams, (void *graph, void *which, const node *given),
+          (graph, which, given))
 
 #define WRAP_LAUNCH(name, unnamed)                                                     \
     INTERNAL int __wrap_##name(const void *host, dim3 grid, dim3 block, void **values, \

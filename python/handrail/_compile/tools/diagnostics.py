@@ -49,7 +49,7 @@ def to_show(space: Workspace) -> tuple[str, ...]:
     found = _warnings("" if space.flags.quiet else "\n".join(space.messages))
     own = _distinct(each for each in found if each.file is None or space.own_file(each.file))
     more = [f"There are {len(own) - MOST_SHOWN} more."] if len(own) > MOST_SHOWN else []
-    return tuple(map(space.unalias, [*own[:MOST_SHOWN], *more]))
+    return tuple(map(space.unalias, [*own[:MOST_SHOWN], *more, *space.remarks]))
 
 
 def may_call_host(messages: str) -> bool:

@@ -1,6 +1,7 @@
 """Compiles a .cu file with nvcc, host code included."""
 
 import os
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,7 +42,6 @@ class Nvcc:
         )
 
     def assemble(self, translation: Translation, ptx: Sequence[str]) -> Translation:
-        assert translation.host_object
         space, folder = self._space, self._space.subfolder()
         images, cubins = [], []
         for text, architecture in zip(ptx, space.request.architectures, strict=True):
@@ -52,14 +52,18 @@ class Nvcc:
                 [*self._command(), f"-arch={architecture}", "-cubin", source, "-o", cubins[-1]]
             )
             images.append(f"--image3=kind=elf,sm={architecture[3:]},file={cubins[-1]}")
+        made = translation._replace(ptx=tuple(ptx), cubins=tuple(x.read_bytes() for x in cubins))
+        if not translation.host_object:
+            return made
         packed, relocatable = folder / "packed", space.flags.relocatable
         packer = Path(os.path.realpath(self._command()[0])).with_name("fatbinary")
         space.jobs.run(
             [packer, f"--create={packed}", "-64", *["--device-c"] * relocatable, *images]
         )
         section = "__nv_relfatbin" if relocatable else ".nv_fatbin"
-        host.objcopy(space, translation.host_object, f"--update-section={section}={packed}")
-        return translation._replace(ptx=tuple(ptx), cubins=tuple(x.read_bytes() for x in cubins))
+        changed = Path(shutil.copy(translation.host_object, folder))
+        host.objcopy(space, changed, f"--update-section={section}={packed}")
+        return made._replace(host_object=changed)
 
     def describe(self, unit: Unit, instance: str = "") -> bytes:
         space, unit = self._space, symbols.with_probe(unit, instance)

@@ -55,6 +55,8 @@ class Workspace:
         self.aliases: dict[str, str] = {}
         self.messages: list[str] = []
         """What the compilers said of the code that is to run."""
+        self.remarks: list[str] = []
+        """Warnings of handrail's own."""
         parent = os.path.realpath(tempfile.gettempdir())
         self._scratch = tempfile.TemporaryDirectory(
             prefix="handrail-",

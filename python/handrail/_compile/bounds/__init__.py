@@ -1,0 +1,1 @@
+"""Adds bounds checks to PTX. docs/architecture.md explains the method."""

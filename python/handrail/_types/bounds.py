@@ -1,0 +1,96 @@
+"""What the checks in a kernel need at a launch, and how to read what they report."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from handrail._types.model import Signature, Variable
+
+Bounds = Literal["all", "writes", "off"]
+"""Which accesses are checked, in the order of hri_bounds_mode."""
+
+# A tag says which extent a check used. src/core/bounds.h lays out the extents of the first two.
+FIRST_PARAMETER_TAG, FIRST_TABLE_TAG, FIRST_VARIABLE_TAG = 0, 0x4000, 0x8000
+NULL_TAG, UNKNOWN_TAG = 0xFFFE, 0xFFFF
+LOWEST_ADDRESS = 1 << 20
+"""A pointer of unknown extent is still checked against this, which catches most uses of NULL."""
+
+
+class Finding(IntEnum):
+    """What failed, and so what the number in a report is."""
+
+    INDEX = 0
+    UNSIGNED_INDEX = 1
+    ADDRESS = 2
+    OFFSET = 3
+    SHORT_OFFSET = 4
+    MISALIGNED = 5
+    OVERFLOW = 6
+    ASSERTION = 7
+
+
+class Touch(NamedTuple):
+    """One of the accesses that a check stands for."""
+
+    offset: int
+    """In bytes, from what the check tested."""
+    width: int
+    unit: int
+    """The bytes in each of the numbers that it moves."""
+    alignment: int
+    stride: int
+    """If it is the last of a loop's, how far it is from the one before; or else 0."""
+    writes: bool
+    place: str
+
+
+class Site(NamedTuple):
+    """A check."""
+
+    finding: Finding
+    touches: tuple[Touch, ...]
+    scale: int = 1
+    """The bytes in a step of an index."""
+    text: str = ""
+    """Of an assertion."""
+
+
+class DeclaredArray(NamedTuple):
+    symbol: str
+    space: str
+    size: int | None
+    """None for dynamic shared memory."""
+
+
+class Sites(NamedTuple):
+    by_function: dict[int, tuple[Site, ...]]
+    """The kernel's own are under 0."""
+    arrays: dict[int, DeclaredArray]
+    """By their tags."""
+    parameters: tuple[tuple[int, int], ...]
+    """For each tag from the first, a parameter's index and the pointer's offset in it."""
+
+
+class Checks(NamedTuple):
+    """Those of one kernel, for one architecture."""
+
+    symbol: str
+    architecture: int
+    layout: bytes = b""
+    """An hri_bounds_layout; or empty, if the kernel is as the compiler made it."""
+    sites: bytes = b""
+    """Sites, packed, since they are many and are needed only after a failure."""
+    written: tuple[tuple[int, int], ...] = ()
+    """The pointers that it surely writes through: a parameter's index, and an offset in that."""
+    perhaps_written: tuple[tuple[int, int], ...] | None = None
+    """Others that it may write through. None stands for any pointer that it can reach."""
+    unchecked: tuple[str, ...] = ()
+    """A line for each access that has no check."""
+
+
+class Checked(NamedTuple):
+    """A kernel's checks, with what gives names to the things that they report."""
+
+    checks: Checks
+    signature: Signature | None
+    """None for a library's kernel, such as Thrust's."""
+    variables: tuple[Variable, ...]
