@@ -101,7 +101,7 @@ def _stray(site: Site, failure: _Failure, array: _Array) -> tuple[Touch, str, st
     count = array.size // unit
     holds = array.holds or f"{array.name} has {count} element{'s' * (count != 1)}"
     what, advice = f"{array.name}[{at // unit}] at {touch.place}, but {holds}", array.advice
-    if not touch.writes and array.size:
+    if not touch.writes and not array.holds:
         advice += '\nIf it reads past the end on purpose, load it with bounds="writes".'
     return touch, what + array.remark, advice
 

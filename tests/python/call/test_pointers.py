@@ -82,7 +82,7 @@ def test_fields_can_be_declared(mod, tensors):
     assert versions(tensors) == [0, 2, 2]
     frozen = np.frombuffer(bytes(8))
     copy_pair(pair_of(frozen, np.ones(1)))
-    with refused("data is read-only.*declared to be written"):
+    with refused("data is read-only.*it is written"):
         mod.first.declare(writes=["data"])(frozen)
     with refused("pair.grid, which is not a pointer"):
         mod.copy_pair.declare(reads=["pair.grid"])

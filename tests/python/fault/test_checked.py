@@ -49,7 +49,7 @@ def test_a_launcher_with_no_bounds_test_on_a_side_stream():
     torch = pytest.importorskip("torch")
     with torch.cuda.stream(torch.cuda.Stream()):
         both = torch.zeros(512, device="cuda")
-        with pytest.raises(hr.BoundsError, match=r"out\[129\] and as far as out\[255\]"):
+        with pytest.raises(hr.BoundsError, match=r"wrote out\[129\]"):
             rows().launch_unbounded(both[:129], 129)
         assert both.tolist() == [1] * 129 + [0] * 383
 

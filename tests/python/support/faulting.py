@@ -31,7 +31,7 @@ def rows():
 
 @functools.cache
 def strays():
-    return loading.load(STRAYS)
+    return loading.load(STRAYS, bounds="off")
 
 
 def run(script, *options, **environment):

@@ -9,10 +9,11 @@ void hri_allocations_forget(const void *begin);
 void hri_bounds_collect(void);
 
 #define INTERNAL __attribute__((visibility("hidden")))
+#define WEAK __attribute__((weak))
 
 /* `extra` stands for a third parameter, such as flags or a stream, and is ignored where none is. */
 #define WRAP_ALLOCATION(name)                                               \
-    int __real_##name(void **address, size_t bytes, void *extra);           \
+    WEAK int __real_##name(void **address, size_t bytes, void *extra);      \
     INTERNAL int __wrap_##name(void **address, size_t bytes, void *extra) { \
         const int error = __real_##name(address, bytes, extra);             \
         if (error == 0)                                                     \
@@ -21,7 +22,7 @@ void hri_bounds_collect(void);
     }
 
 #define WRAP_FREE(name)                                      \
-    int __real_##name(void *address, void *extra);           \
+    WEAK int __real_##name(void *address, void *extra);      \
     INTERNAL int __wrap_##name(void *address, void *extra) { \
         if (address)                                         \
             hri_allocations_forget(address);                 \
@@ -39,7 +40,7 @@ WRAP_FREE(cudaFreeAsync)
 WRAP_FREE(cudaFreeAsync_ptsz)
 WRAP_FREE(cudaFreeHost)
 
-int __real_cudaMallocPitch(void **address, size_t *pitch, size_t width, size_t height);
+WEAK int __real_cudaMallocPitch(void **address, size_t *pitch, size_t width, size_t height);
 INTERNAL int __wrap_cudaMallocPitch(void **address, size_t *pitch, size_t width, size_t height) {
     const int error = __real_cudaMallocPitch(address, pitch, width, height);
     if (error == 0)
@@ -48,7 +49,8 @@ INTERNAL int __wrap_cudaMallocPitch(void **address, size_t *pitch, size_t width,
 }
 
 /* It destroys the kernels' reports too. */
-int __real_cudaDeviceReset(void), cudaDeviceSynchronize(void);
+WEAK int __real_cudaDeviceReset(void);
+WEAK int cudaDeviceSynchronize(void);
 INTERNAL int __wrap_cudaDeviceReset(void) {
     cudaDeviceSynchronize();
     hri_bounds_collect();
