@@ -101,8 +101,7 @@ def own_kernels() -> None:
     check(np.allclose(sums, x.reshape(8, 128).sum(1)), "equal to NumPy's sums")
     launch, racing = mod.block_sums[8, 128], mod.block_sums_unsynchronised[8, 128]
     caught("The same, given float64", hr.ArgumentError, lambda: launch(x.astype(float), sums))
-    with hr.checked():
-        caught("With an output that is too short", hr.BoundsError, lambda: launch(x, sums[:7]))
+    caught("With an output that is too short", hr.BoundsError, lambda: launch(x, sums[:7]))
     caught("With a barrier left out", hr.RaceError, lambda: racing(x, sums))
 
 

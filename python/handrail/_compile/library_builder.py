@@ -45,7 +45,7 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
         shim.append(space.jobs.submit(cpu_runtime.compile_runtime, space))
 
     for job in device_jobs.values():  # This overlaps with the compilers that still run.
-        _ = job.checked
+        job.checked()
     objects = {at: job.result() for at, job in host_jobs.items()}
     units.assemble(list(device_jobs.values()), list(objects.values()))
     of_cuda = {at: job.assembled.result().host_object for at, job in device_jobs.items()}

@@ -82,10 +82,11 @@ class DeviceJob:
         describe = functools.partial(compiler.describe, instance=expression)
         self.translation = jobs.submit(keeping.with_pointers, translate, unit, on_host or [], False)
         self._description = jobs.submit(keeping.with_copies, describe, unit, self._copied)
+        self.checked = functools.cache(self._check)
+        self._described = functools.cache(self._describe)
         self.assembled: Future[Translation]
 
-    @functools.cached_property
-    def checked(self) -> checking.CheckedFile:
+    def _check(self) -> checking.CheckedFile:
         space = self._plan.space
         return checking.CheckedFile(space, checking.original_of(space, self.translation.result()))
 
@@ -93,11 +94,11 @@ class DeviceJob:
         translation = self.translation.result()
         slots = self._shared_slots(translation) if self._plan.instance else {}
         then = functools.partial(device_state.with_table, index=self._unit.source, slots=slots)
-        work = (self.checked.assembled, self._compiler, translation, then)
+        work = (self.checked().assembled, self._compiler, translation, then)
         self.assembled = self._plan.space.jobs.submit(*work)
 
     def result(self) -> DeviceCode:
-        index, (signatures, variables, changeable, constants) = self._unit.source, self._described
+        index, (signatures, variables, changeable, constants) = self._unit.source, self._described()
         kernels = tuple(self.refined(signatures))
         return DeviceCode(
             self.assembled.result(),
@@ -105,12 +106,11 @@ class DeviceJob:
             variables,
             tuple(device_state.described(index, x, slot) for slot, x in enumerate(changeable)),
             constants,
-            self.checked.checks,
-            (index, self.checked.original.packed()),
+            self.checked().checks,
+            (index, self.checked().original.packed()),
         )
 
-    @functools.cached_property
-    def _described(self) -> _Described:
+    def _describe(self) -> _Described:
         from handrail._compile.signatures import dwarf, exposed
 
         space, index = self._plan.space, self._unit.source
@@ -139,7 +139,7 @@ class DeviceJob:
         by_runtime = translation.host_object is not None
         return {
             symbol: slot
-            for slot, symbol in enumerate(self._described.changeable)
+            for slot, symbol in enumerate(self._described().changeable)
             if not (by_runtime and device_state.is_local(symbol))
         }
 
@@ -163,7 +163,7 @@ def _whole(kernel: Signature, counts: dict[str, int]) -> Signature:
 
 def assemble(jobs: Sequence[DeviceJob], others: Sequence[Path] = ()) -> None:
     """Starts the last step for the files of one program. `others` are its other host objects."""
-    files = [each.checked for each in jobs]
+    files = [each.checked() for each in jobs]
     own = filter(None, (each.translation.result().host_object for each in jobs))
     checking.agree(files, symbols.undefined([*own, *others]))
     for each in jobs:

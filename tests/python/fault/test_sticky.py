@@ -78,7 +78,7 @@ def test_checked_mode_does_not_blame_a_call_for_earlier_work():
 def test_checked_mode_names_the_launch_inside_a_launcher():
     [shown] = messages(f"""
         with hr.checked():
-            show(lambda: rows().launch_three(y, {WILD}))
+            show(lambda: rows().launch_three.configure(bounds="off")(y, {WILD}))
     """)
     assert shown.startswith("launch_three: The GPU stopped in wild with")
 
@@ -93,6 +93,8 @@ def test_a_sticky_error_is_not_mistaken_for_a_bad_argument(fake):
 @needs_nvcc
 def test_a_launchers_launches_are_waited_for_one_by_one(fake):
     launch, out = rows().launch_three.configure(guard=False), device([0])
+    launch(out, 0)  # Loading a kernel has a wait of its own.
+    fake.reset()
     fake.fail("cuStreamSynchronize", 4, 700)  # There is a wait on each side of a launch.
     with hr.checked(), pytest.raises(hr.DeviceError, match="stopped in wild"):
         launch(out, 0)

@@ -158,7 +158,8 @@ def test_no_block_escapes(page):
 
 @pytest.mark.parametrize("block", each(x for x in BLOCKS if "signature" in x.marks))
 def test_a_listed_signature(block):
-    for line in block.code.splitlines():
+    joined = re.sub(r"\(\n +", "(", block.code).replace(",\n)", ")")
+    for line in re.sub(r",\n +", ", ", joined).splitlines():
         name, parameters = re.fullmatch(r"hr\.(\w+)(\(.*\))", line).groups()
         real = inspect.signature(getattr(hr, name))
         bare = [x.replace(annotation=x.empty) for x in real.parameters.values()]

@@ -1,7 +1,5 @@
 """What a value will be in a later turn of a loop, and which turn is the last."""
 
-import functools
-
 from handrail._compile.bounds.reading import Reading
 from handrail._compile.bounds.values import Sum, Value, fold
 from handrail._compile.ptx.flow import Block, Loop
@@ -30,6 +28,10 @@ class Turns:
         self._is_remainder = "nounroll" in str(head[-1]) and len(self.instructions) < _SHORT
         self._steady: dict[Value, bool] = {}
         self._later: dict[Value, dict[Value, Value]] = {}
+        self.counted = self._counted()
+        """The number of the last turn, from 0, if each turn compares a counter with a limit."""
+        self.last = self.counted if len(loop.exits) == 1 else None
+        """The same, if it has no other exit."""
 
     def is_fixed(self, value: Value) -> bool:
         return value.home not in self.loop.blocks
@@ -96,14 +98,7 @@ class Turns:
                 pending += value.inputs
         return any(each.op in ("opaque", "undefined") for each in seen)
 
-    @functools.cached_property
-    def last(self) -> Value | None:
-        """The number of the last turn, from 0, if the one exit compares a counter with a limit."""
-        return self.counted if len(self.loop.exits) == 1 else None
-
-    @functools.cached_property
-    def counted(self) -> Value | None:
-        """As `last`, but the loop may have other exits too."""
+    def _counted(self) -> Value | None:
         end = self.loop.latches[0]
         if end.closing == end.start and len(end.predecessors) == 1:  # It only jumps back.
             end = end.predecessors[0]
