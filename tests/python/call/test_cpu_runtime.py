@@ -140,3 +140,22 @@ def test_cpp_alone_with_a_vendors_library(tmp_path):
     assert (mod.clear(x), x.tolist()) == (0, [0, 1])
     with pytest.raises(hr.DeviceError, match="cublasSscal_v2 needs a GPU"):
         mod.scale(x)
+
+
+def test_thrust():
+    mod = load(
+        source="""
+        #include <thrust/device_vector.h>
+        #include <thrust/scan.h>
+        int running_total(const int *x, int *out, int n) {
+            thrust::device_vector<int> values(x, x + n);
+            thrust::inclusive_scan(values.begin(), values.end(), values.begin());
+            thrust::copy(values.begin(), values.end(), out);
+            return values.back();
+        }""",
+        device="cpu",
+    )
+    x = np.random.default_rng(0).integers(-9, 10, 20_000, np.int32)
+    out = np.zeros_like(x)
+    assert mod.running_total(x, out, len(x)) == x.sum()
+    np.testing.assert_array_equal(out, x.cumsum())

@@ -11,6 +11,8 @@ from handrail._compile.tools.workspace import Workspace
 
 _FLAGS = ("-xc", "-std=gnu11", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", "-fwrapv")
 _QUICKER = ("-w", "-pipe", "-U_FORTIFY_SOURCE", "-fno-stack-protector")
+# GCC 12 can swap the halves of a pair that it has vectorised across the jumps of a resumption.
+_SAFER = ("-fno-tree-slp-vectorize",)
 _AVX2 = ("-mavx2", "-mfma", "-mf16c")
 # Another compiler is worth starting for this much text.
 _SHARE = 40_000
@@ -19,7 +21,7 @@ _SHARE = 40_000
 def build(space: Workspace, source: Source, needs_avx2: bool) -> bytes:
     folder = space.subfolder()
     compiler = locate.find_host_compiler("c") or locate.host_compiler("c++")
-    flags = [*_FLAGS, *_QUICKER, *instructions.FLAGS, *_AVX2 * needs_avx2, "-O2"]
+    flags = [*_FLAGS, *_QUICKER, *_SAFER, *instructions.FLAGS, *_AVX2 * needs_avx2, "-O2"]
     flags += ["-I", str(Path(locate.SUPPORT, "cpu"))]
     files = []
     for at, share in enumerate(_shares(source.pieces)):
