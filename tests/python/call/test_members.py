@@ -49,7 +49,7 @@ def test_host_variables(mod):
     hr.variable(mod, "weights")[1, 2] = 4
     mod.bias.value = 1
     mod.source.value = np.full(100_000, 2, np.float32)  # The variable keeps it alive.
-    assert mod.weighted() == 7
+    assert (mod.weighted(), mod.by_macro(mod.chosen, 2)) == (7, 4)
     with pytest.raises(hr.ArgumentError, match=r"assign to counter\.value"):
         mod.counter = 5
     with pytest.raises(hr.ArgumentError, match="Pass an integer"):
@@ -242,6 +242,15 @@ def test_host_code_in_a_cuda_file():
     description = mod.new("cudaResourceDesc")
     description.value["res"]["linear"]["sizeInBytes"] = 40
     assert mod.bytes(description) == 40
+
+
+def test_large_tables_and_comments_are_read_in_one_pass(tmp_path):
+    table, comment = ", ".join(map(str, range(100_000))), "words " * 50_000
+    (tmp_path / "table.cpp").write_text(
+        f"static const int TABLE[] = {{{table}}};\n"
+        f"struct S {{ /* {comment} */ static int at(int i = 7) {{ return TABLE[i]; }} }};\n"
+    )
+    assert hr.load(tmp_path / "table.cpp").S.at() == 7
 
 
 @pytest.mark.parametrize(

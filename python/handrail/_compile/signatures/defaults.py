@@ -11,7 +11,7 @@ from handrail._compile.signatures.questions import Value
 from handrail._compile.source import outline
 from handrail._types.model import CType, Default, Parameter, Signature
 
-_MAY_HAVE_ONE = re.compile(rb"[(,][^(){};=]*[\w*&\])][\s\]]*=(?!=)[^;]*?[,)]")
+_MAY_HAVE_ONE = re.compile(rb"(?<![=!<>+*/|&^%-])=(?!=)[^;]{0,400}?[,)]")
 _INTEGER = re.compile(r"([-+]?(?:0|[1-9]\d{0,8}))[lL]*")
 _REAL = re.compile(r"([-+]?(?:\d+\.\d*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?)([fF]?)")
 _STRING = re.compile(r'"([^"\\]*)"')

@@ -26,7 +26,7 @@ _FUNCTION_NAME = re.compile(r"(?<![\w:~])([A-Za-z_][\w:]*+)\s*$")
 _RECORD = re.compile(
     r"(?:typedef )?(struct|class|union) (?:\w+ ?\([^()]*\) ?)?(\w+)(?: final)? ?(?::.*)?"
 )
-_ACCESS = re.compile(r"\s*(public|private|protected)\s*:")
+_ACCESS = re.compile(r"\b(public|private|protected)\s*:")
 _PUNCTUATION = re.compile(r"<<|->|[<>=!]=|[()<>\[\]{},=]")
 _FENCE = re.compile(r"#\s*(?:ifndef\s+HANDRAIL\b|if\s*!\s*defined\s*\(?\s*HANDRAIL\b|if\s+0\b)")
 
@@ -129,7 +129,8 @@ def function_in(head: str) -> tuple[str, int]:
         if not opened and mark[0] in ("(", "="):
             found = _FUNCTION_NAME.search(head, 0, mark.start()) if mark[0] == "(" else None
             is_record = _RECORD.fullmatch(" ".join(head[_after_template(head) :].split()))
-            return (found[1], mark.start()) if found and not is_record else ("", 0)
+            is_pointer = head[mark.end() :].lstrip().startswith(("*", "&"))  # int (*f)(int)
+            return (found[1], mark.start()) if found and not (is_record or is_pointer) else ("", 0)
         opened = _nested(opened, mark[0])
     return "", 0
 

@@ -10,7 +10,7 @@ import pytest
 
 import handrail as hr
 from binding import compile_library, installed
-from loading import SOURCES
+from loading import SOURCES, address, device
 
 STEP = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int)
 
@@ -151,6 +151,27 @@ def test_a_pointer_into_an_array_knows_its_end(lib):
     for cell, message in [(lib.new("float *"), "is NULL"), (lib.new("int"), "not a pointer")]:
         with pytest.raises(hr.ArgumentError, match=message):
             cell.view(1)
+
+
+@pytest.mark.cuda
+def test_a_pointer_to_the_gpu(lib):
+    array = device([1, 2, 3, 4])
+    pointer = lib.new("float *", hr.address(address(array) + 4))
+    view = pointer.view(3)
+    view[0] = 9
+    assert (view.device, pointer.read(2), hr.view(array)[1]) == ("cuda:0", [9, 3], 9)
+    with pytest.raises(hr.BoundsError):
+        pointer.view(1 << 30)
+
+
+def test_addresses_of_freed_callables_are_used_again(lib, monkeypatch):
+    monkeypatch.setattr("handrail._call.callbacks._RESTING", 8)
+    addresses = set()
+    for step in range(200):
+        lib.set_hook(lambda value, step=step: value + step)
+        assert lib.run_hook(1) == 1 + step
+        addresses.add(lib.hook.value)
+    assert 8 < len(addresses) < 50
 
 
 def test_float_macros_and_variables(lib):

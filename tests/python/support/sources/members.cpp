@@ -56,6 +56,8 @@ static int absent(int x) {
 constexpr int ABSENT = 1;
 #endif
 
+static int (*chosen)(int) = twice;
+
 int bump() {
     return ++counter;
 }
