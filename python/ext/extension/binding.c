@@ -127,6 +127,8 @@ static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_va
     const hr_status status = invoke(running, self, items);
     if (running->call.fault_record >= 0)
         hrpy_raise_fault(&running->call);
+    if (status == HR_ERROR_CANCELLED && running->failure && !PyErr_Occurred()) /* Ctrl-C's own */
+        PyErr_SetObject((PyObject *)Py_TYPE(running->failure), running->failure);
     if (hrpy_check_reports(running->call.gpu, running->call.stream, true) < 0)
         return NULL;
     if (status == HR_OK && running->error) {

@@ -167,9 +167,10 @@ static const char *call(void **site, const char *name, bool for_cpu, const hr_ex
     if (!Py_IsInitialized())
         return "Python has ended.";
     PyGILState_STATE state = PyGILState_Ensure();
-    if (!*site)
+    const bool is_interrupted = PyErr_Occurred(); /* during a kernel on the CPU */
+    if (!*site && !is_interrupted)
         *site = (void *)resolve(name, for_cpu);
-    const operation *self = *site;
+    const operation *self = is_interrupted ? NULL : *site;
     PyObject *object = self && bookmark(self) == 0 && order_streams(self, true) == 0
                            ? apply_as_cpp(self, arguments, count)
                            : NULL;

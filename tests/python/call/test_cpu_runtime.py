@@ -69,6 +69,14 @@ def test_a_pointer_that_no_kernel_could_use(mod, name):
         mod[name]()
 
 
+def test_a_race_names_its_launch(mod):
+    x = ints(range(64))
+    with pytest.raises(hr.RaceError, match=r"race: In its launch of swap_halves: .*staged\["):
+        mod.race(x, True)
+    with hr.checked(), pytest.raises(hr.RaceError, match=r"bump: Two threads race on x\[0\]"):
+        mod.race(x, False)
+
+
 def test_copies_stay_inside_arrays_and_allocations(mod):
     source, both = ints(range(8)), ints([-1] * 8)
     with pytest.raises(hr.BoundsError, match=r"cudaMemcpy of 20 bytes at to\[0\] leaves to"):

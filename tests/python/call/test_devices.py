@@ -45,6 +45,20 @@ def test_with_a_gpu_host_arrays_are_refused():
         load(source=TWICE).twice[1, 2](floats([1, 2]))
 
 
+@pytest.mark.fake
+def test_naming_the_architecture_leaves_cuda_unstarted(run_python):
+    script = f"""
+        import os, handrail as hr
+        assert not hr.load(source={TWICE!r}, arch="sm_90")._request.on_cpu
+        if os.fork() == 0:
+            import loading
+            hr.load(source={TWICE!r}, arch="sm_90").twice[1, 1](loading.device([1]))
+            os._exit(0)
+        print(os.wait()[1])
+    """
+    assert run_python(script, **loading.real_nvrtc()) == "0\n"
+
+
 @pytest.mark.cuda
 def test_the_variable_sets_the_default(monkeypatch):
     monkeypatch.setenv("HANDRAIL_DEVICE", "cpu")

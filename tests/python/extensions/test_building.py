@@ -149,7 +149,7 @@ def test_each_compiler_gets_its_own_flags_and_cublas_is_linked():
 def test_work_that_is_not_a_launch_is_noticed(more, expected):
     code = f"__global__ void k() {{}}\nvoid f(void *x) {{ k<<<1, 1>>>(); {more} }}"
     source = options.Source("a.cu", "/", code.encode(), "cuda")
-    (binary,) = cache.build(options.request("a", [source], [], [], [], [], "/")).binaries
+    (binary,) = cache.build(options.request("a", [source], [], [], [], [], "/", "cuda")).binaries
     assert binary.only_launches == expected
 
 
@@ -169,7 +169,7 @@ def test_architectures(monkeypatch, flags, listed, gpus, expected):
     monkeypatch.setenv("TORCH_CUDA_ARCH_LIST", listed)
     monkeypatch.setattr(_native, "gpu_architectures", lambda: gpus)
     source = options.Source("a.cu", "/", b"", "cuda")
-    request = options.request("a", [source], [], [*flags, "-O3"], [], [], "/")
+    request = options.request("a", [source], [], [*flags, "-O3"], [], [], "/", "cuda")
     assert (" ".join(request.architectures), request.flags) == (expected, ("-O3",))
 
 

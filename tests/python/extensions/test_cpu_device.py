@@ -1,5 +1,6 @@
 """Extensions whose kernels run on the CPU, on tensors that pass for CUDA ones."""
 
+import signal
 from unittest import mock
 
 import pytest
@@ -70,12 +71,15 @@ bool surroundings(const Tensor &x) {
            at::cuda::getCurrentDeviceProperties()->warpSize == 32 && at::cuda::getNumGPUs() == 1;
 }
 
+__global__ void spin_kernel(volatile float *x) { while (*x > 0) {} }
+Tensor spin(const Tensor &x) { spin_kernel<<<1, 1>>>(x.data_ptr<float>()); return x + 1; }
+
 void second_gpu() { at::empty({1}, at::Device(at::kCUDA, 1)); }
 
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
 #define DEF(name) m.def(#name, name);
     DEF(checked) DEF(asserted) DEF(unchecked) DEF(dispatched) DEF(checked_late) DEF(places)
-    DEF(surroundings) DEF(second_gpu)
+    DEF(surroundings) DEF(second_gpu) DEF(spin)
 }
 TORCH_LIBRARY(SPACE, m) {
     for (const char *name : {"only_cuda", "both", "cpu_later"}) {
@@ -157,6 +161,16 @@ def test_tensors_are_where_they_would_be_with_a_gpu(chosen):
 
 def test_streams_guards_events_and_properties(chosen):
     assert chosen.surroundings(ones())
+
+
+def test_ctrl_c_is_not_lost_in_a_later_operation(chosen):
+    earlier = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            chosen.spin(ones())
+    finally:
+        signal.signal(signal.SIGALRM, earlier)
 
 
 def test_code_with_no_cuda_sees_cpu_tensors():

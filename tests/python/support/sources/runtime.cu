@@ -20,6 +20,10 @@ __global__ void add(int *x, int amount, int n) {
         x[i] += amount;
 }
 
+__global__ void bump(int *x) {
+    ++*x;
+}
+
 __global__ void weigh() {
     atomicAdd(&total, weights[threadIdx.x]);
     atomicAdd(&tally, 1);
@@ -186,6 +190,19 @@ void add_by(Route route, int *x, int amount, int n, unsigned block) {
         add<<<1, block>>>(x, (add_by(CHEVRONS, x, 0, 1, 1), amount), n);
     else
         std::thread([=] { add_by(CHEVRONS, x, amount, n, block); }).join();
+}
+
+__global__ void swap_halves(int *x) {
+    __shared__ int staged[64];
+    staged[threadIdx.x] = x[threadIdx.x];
+    x[threadIdx.x] = staged[threadIdx.x ^ 32];
+}
+
+void race(int *x, bool in_shared_memory) {
+    if (in_shared_memory)
+        swap_halves<<<1, 64>>>(x);
+    else
+        bump<<<2, 1>>>(x);
 }
 
 void add_to_stack() {
