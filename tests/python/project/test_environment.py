@@ -37,3 +37,13 @@ def test_every_requirement_is_understood():
     groups = tomllib.loads((ROOT / "pyproject.toml").read_text())["dependency-groups"]
     for requirement in environment["requirements"](list(groups)):
         assert environment["satisfies"]("0", requirement) is ("=" not in requirement)
+
+
+@pytest.mark.parametrize("has_nvrtc", [False, True])
+def test_the_demo_gets_a_compiler_where_there_is_no_gpu(monkeypatch, has_nvrtc):
+    names = environment["requirements"].__globals__
+    monkeypatch.setitem(names, "has_driver", lambda: False)
+    monkeypatch.setitem(names, "has_nvrtc", lambda: has_nvrtc)
+    wanted = " ".join(environment["requirements"](["demo"]))
+    assert ("nvidia-cuda-nvrtc" in wanted, "cublas" in wanted) == (not has_nvrtc, False)
+    assert "nvidia" not in " ".join(environment["requirements"](["lint"]))
