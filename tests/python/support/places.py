@@ -55,4 +55,4 @@ class Gpu(Cpu):
         return array.get()
 
 
-ALL = [pytest.param(Cpu(), id="cpu"), pytest.param(Gpu(), id="cuda", marks=pytest.mark.gpu)]
+ALL = [pytest.param(Cpu(), id="cpu"), pytest.param(Gpu(), id="cuda", marks=pytest.mark.cuda)]

@@ -141,3 +141,20 @@ const char *cudaGetErrorName(int error) {
 const char *cudaGetErrorString(int error) {
     return cudaGetErrorName(error);
 }
+
+int cudaMalloc(CUdeviceptr *address, size_t bytes) {
+    loaded(entries[0].home);
+    return cuMemAlloc(address, bytes);
+}
+
+int cudaFree(CUdeviceptr address) {
+    return cuMemFree(address);
+}
+
+int cudaDeviceSynchronize(void) {
+    return cuCtxSynchronize();
+}
+
+int cudaMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+    return cuMemcpy(to, from, bytes);
+}
