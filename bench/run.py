@@ -20,6 +20,7 @@ BENCHMARKS = {
     "small_host_gemm": (),
     "drop_ins": ("torch",),
     "launch": ("torch", "cupy"),
+    "bounds": ("torch",),
     "checked": ("torch",),
     "load": ("torch", "cupy"),
     "extensions": ("torch",),

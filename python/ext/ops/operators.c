@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "cuda/driver.h"
+#include "ext/fault/bounds.h"
 #include "ext/ops/exit.h"
 #include "ops/operation.h"
 
@@ -104,6 +105,8 @@ static bool is_small(const call *c) {
 
 static int compute(call *c) {
     const bool is_large = !is_small(c);
+    if (!is_large && hrpy_check_reports(HRI_UNCHOSEN, NULL, false) < 0)
+        return -1;
     if (is_large) {
         if (hrpy_context_order(&c->context, false) < 0)
             return -1;

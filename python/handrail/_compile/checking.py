@@ -26,9 +26,8 @@ _OTHER_ROUTES = (
     "cudaGraphExecNodeSetParams",
     "cudaLaunchCooperativeKernelMultiDevice",
 )
-# A kernel that passes one of these numbers of registers can have fewer threads in a block.
-_REGISTER_STEPS = (64, 72, 80, 96, 128, 168, 255)
-_USUAL_GROWTH = 16
+# Past each of these numbers of registers, fewer threads fit on a multiprocessor, or in a block.
+_REGISTER_STEPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168)
 
 
 class Original(NamedTuple):
@@ -95,40 +94,30 @@ class CheckedFile:
         self, compiler: DeviceCompiler, translation: Translation, then: Callable[[str], str]
     ) -> Translation:
         """`then` is any further rewriting of the PTX."""
-        if self._space.request.on_cpu:
-            return translation._replace(ptx=tuple(map(then, self._texts({}))))
-        before = self._registers(translation)
-        most = {name: _step_above(count) for name, count in before.items()}
-        limits = {x: most[x] for x, count in before.items() if count + _USUAL_GROWTH > most[x]}
-        while (texts := tuple(map(then, self._texts(limits)))) != translation.ptx:
+        request = self._space.request
+        unlimited: list[dict[str, int]] = [{} for _ in self.original.texts]
+        if request.on_cpu:
+            return translation._replace(ptx=tuple(map(then, self._texts(unlimited))))
+        # A limit is refused where a kernel calls a function that has been given more.
+        limited = [] if self._space.flags.relocatable else [list(map(_limits, translation.cubins))]
+        for limits in (*limited, unlimited) if self._has_checks() else ():
             try:
-                made = compiler.assemble(translation, texts)
+                return compiler.assemble(translation, list(map(then, self._texts(limits))))
             except CompileError as error:
-                if not any(each.layout for each in self.checks):
-                    raise
-                self._give_up(error)
-                continue
-            # The checks must not make a launch fail that worked without them.
-            grown = {x for x, count in self._registers(made).items() if count > most.get(x, count)}
-            if grown <= limits.keys():
-                return made
-            limits |= {name: most[name] for name in grown}
-        return translation
+                if limits is unlimited:
+                    self._give_up(error)
+        texts = tuple(map(then, self.original.texts))
+        return translation if texts == translation.ptx else compiler.assemble(translation, texts)
 
-    def _texts(self, most_registers: Mapping[str, int]) -> Sequence[str]:
-        if not any(each.layout for each in self.checks):
+    def _has_checks(self) -> bool:
+        return any(each.layout for each in self.checks)
+
+    def _texts(self, limits: Sequence[Mapping[str, int]]) -> Sequence[str]:
+        if not self._has_checks():
             return self.original.texts
-        return [each.text(self._unchanged, most_registers) for each in self._modules]
-
-    def _registers(self, translation: Translation) -> dict[str, int]:
-        """Of the kernels whose blocks have no declared limit. The linker decides for the others."""
-        free = {name for each in self._modules for name in each.without_launch_bounds()}
-        counts: dict[str, int] = {}
-        for cubin in () if self._space.flags.relocatable else translation.cubins:
-            for name, each in resources.of_kernels(cubin).items():
-                if name in free:
-                    counts[name] = max(counts.get(name, 0), each.registers)
-        return counts
+        return [
+            x.text(self._unchanged, most) for x, most in zip(self._modules, limits, strict=True)
+        ]
 
     def _give_up(self, error: CompileError) -> None:
         said = str(error).splitlines()[0]
@@ -152,5 +141,10 @@ def agree(files: Sequence[CheckedFile], called: Iterable[str]) -> None:
         file.leave(reasons)
 
 
-def _step_above(registers: int) -> int:
-    return next(each for each in _REGISTER_STEPS if each >= registers)
+def _limits(cubin: bytes) -> dict[str, int]:
+    """The most registers with which each kernel keeps its occupancy and its largest block."""
+    return {
+        name: next(step for step in _REGISTER_STEPS if step >= each.registers)
+        for name, each in resources.of_kernels(cubin).items()
+        if each.registers <= _REGISTER_STEPS[-1]
+    }

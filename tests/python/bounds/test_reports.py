@@ -158,7 +158,7 @@ def test_what_nobody_has_raised_is_printed_at_exit(ending, status):
         print("reached", end="")
         {ending}
     """)
-    assert done.returncode == status or driver.REAL and done.returncode == 1
+    assert done.returncode == status or (driver.REAL and done.returncode == 1)
     assert "BoundsError: poke wrote y[9]" in done.stderr
     assert done.stdout == "reached" or driver.REAL
 

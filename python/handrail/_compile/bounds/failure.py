@@ -17,6 +17,7 @@ _COUNTS_THREADS = re.compile(
 )
 _WARP_WIDE = re.compile(r"\b(?:w?mma|ldmatrix|stmatrix|movmatrix)\.")
 _SEES_OTHER_THREADS = re.compile(r"atom\.|ld\..*(volatile|acquire|relaxed|shared|\.c[gv]\b)")
+_WAITS = re.compile(r"bar|mbarrier|wgmma")
 _POLL_EVERY = 256
 
 
@@ -89,12 +90,18 @@ class Failure:
         point = after(header, header.start)
         is_open = not count and turns.depends_on_data()
         if self.leaving == Leaving.NOBODY:
-            may_spin = is_open and has_checks
+            waits = any(_WAITS.match(each.op) for each in turns.instructions)
+            may_spin = is_open and has_checks and not waits
         else:
             may_spin = (has_checks and not (count and count.number is not None)) or is_open
         if may_spin and header in tainted:
             self.leave(point)
-        if is_open and any(_SEES_OTHER_THREADS.match(each.op) for each in turns.instructions):
+        is_innermost = all(each.loop is turns.loop for each in turns.loop.blocks)
+        if (
+            is_open
+            and is_innermost
+            and any(_SEES_OTHER_THREADS.match(each.op) for each in turns.instructions)
+        ):
             self._poll(point)
 
     def _poll(self, point: Point) -> None:

@@ -41,10 +41,6 @@ class CheckedModule:
         named = set(model.NAME.findall(" ".join(texts)))
         return {name for name, each in self._functions.items() if each.is_kernel and name in named}
 
-    def without_launch_bounds(self) -> list[str]:
-        limited = re.compile(r"\.(maxntid|reqntid|maxnreg)")
-        return [name for name, x in self._rewritten.items() if not limited.search(x.attributes)]
-
     def text(self, unchanged: Container[str], most_registers: Mapping[str, int]) -> str:
         copies = [self._copy(*key, each) for key, each in self._copies.items()]
         items: list[Function | model.Variable | Directive] = [report.function()]
@@ -62,7 +58,8 @@ class CheckedModule:
 
     def _limited(self, item: Function, registers: int | None) -> Function:
         kernel = self._rewritten[item.name]
-        limit = f"\n.maxnreg {registers}" if registers else ""
+        is_free = registers and ".maxnreg" not in kernel.attributes
+        limit = f"\n.maxnreg {registers}" if is_free else ""
         return kernel._replace(
             attributes=kernel.attributes + limit, code=None if item.code is None else kernel.code
         )

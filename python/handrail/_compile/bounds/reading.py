@@ -179,6 +179,8 @@ class Reading(Graph):
                 return a
             case "add":
                 return self.add(a, b)
+            case "or" if b.number is not None and 0 <= b.number < 1 << a.zeros:
+                return self.add(a, b)
             case "sub":
                 return self.subtract(a, b)
             case "neg" | "not":

@@ -75,24 +75,32 @@ class Rewriter:
         self._failure = Failure(analysis, self._code, leaving, self._number)
         self._sites: list[Site] = []
         self._ready: dict[Value, int] = {}
+        self._varies: dict[Value, bool] = {}
+        self._result = self._failure.ok
+        """The predicate that takes the result of the check that is being written."""
 
     def rewrite(self) -> Rewritten:
         analysis, extents = self._analysis, self._extents
+        ok, failing = self._failure.ok, []
         guarded: dict[int, Access] = {}
-        failing = []
+        tests: dict[int, list[str]] = collections.defaultdict(list)
         for point, checks in self._by_point().items():
+            leaves = any(map(self._leaves, checks))
             for check in checks:
-                self._write(point, check)
-            if any(map(self._leaves, checks)):
+                test = self._write(point, check, apart=not leaves and self._is_uniform_load(check))
+                for access in () if leaves else check.guarded:
+                    guarded[access.at] = access
+                    tests[access.at].append(ok if access.writes else test)
+            if leaves:
                 self._failure.leave(point)
             else:
                 failing.append(point.block)
-                guarded |= {access.at: access for each in checks for access in each.guarded}
         if any(not each.writes for each in guarded.values()):  # Their zeros may become addresses.
             wild = (x for x in analysis.unchecked if x.width and x.space in ("", "global"))
-            guarded |= {x.at: x for x in wild if analysis.instruction(x.at).name not in WARP_WIDE}
-        for access in guarded.values():
-            self._guard(access)
+            for access in (x for x in wild if analysis.instruction(x.at).name not in WARP_WIDE):
+                guarded[access.at], tests[access.at] = access, [ok]
+        for at, access in guarded.items():
+            self._guard(access, tests[at][0] if len(set(tests[at])) == 1 else ok)
         for call in analysis.calls:
             self._call(call, bool(failing))
         if (own := self._callees.get(analysis.function.name)) and own.returns_extent:
@@ -110,6 +118,17 @@ class Rewriter:
         loads = sum(not each.writes and each.space == "shared" for each in check.guarded)
         names = (self._analysis.instruction(each.at).name for each in check.guarded)
         return check.is_hoisted or loads >= _MANY_LOADS or any(x in WARP_WIDE for x in names)
+
+    def _is_uniform_load(self, check: Check) -> bool:
+        """Guarded by `ok`, its result would seem to differ among threads, and so would all that
+        follows from it. The assembler would then lose its uniform registers."""
+
+        def varies(value: Value) -> bool:
+            own = value.op == "symbol" and str(value.detail).startswith(("%tid", "%laneid"))
+            return own or any(self._varies[each] for each in value.computed_from)
+
+        loads = any(not each.writes for each in check.guarded)
+        return loads and not fold(check.value, self._varies, varies)
 
     def _by_point(self) -> dict[Point, list[Check]]:
         """Checks that branch share one branch, where their values are ready in time."""
@@ -139,7 +158,16 @@ class Rewriter:
         here = [each for each in needed if each and each.home is check.block]
         return all(fold(each, self._ready, last) < at for each in here)
 
-    def _write(self, point: Point, check: Check) -> None:
+    def _write(self, point: Point, check: Check, apart: bool) -> str:
+        """Gives the predicate that is true if it passes: `ok`, or if `apart`, one of its own."""
+        ok = self._failure.ok
+        self._result = self._code.register(1) if apart else ok
+        self._code.add(point, *[f"mov.pred {self._result}, -1;"] * apart)
+        self._test(point, check)
+        self._code.add(point, *[f"and.pred {ok}, {ok}, {self._result};"] * apart)
+        return self._result
+
+    def _test(self, point: Point, check: Check) -> None:
         values, access = self._values, check.first
         index = self._extents.index_of(self._origins.only(access.pointer))
         tag = self._extents.of(access.pointer).tag
@@ -220,18 +248,16 @@ class Rewriter:
         self._sites.append(Site(finding, tuple(touches), scale))
 
     def _require(self, point: Point, check: Check, test: str, a: Value, b: Value) -> None:
-        code, ok, condition = self._code, self._failure.ok, check.first.condition
+        code, ok, condition = self._code, self._result, check.first.condition
         guard = f"@{code.operand(condition, point)} " if condition else ""
         operands = f"{code.operand(a, point)}, {code.operand(b, point)}"
         code.add(point, f"{guard}setp.{test.replace('.', '.and.')} {ok}, {operands}, {ok};")
 
-    def _guard(self, access: Access) -> None:
+    def _guard(self, access: Access, test: str) -> None:
         """A skipped load gives zeros."""
         code, point = self._code, before(access.block, access.at)
         instruction = self._analysis.instruction(access.at)
-        test = (
-            self._failure.whole_warp(point) if instruction.name in WARP_WIDE else self._failure.ok
-        )
+        test = self._failure.whole_warp(point) if instruction.name in WARP_WIDE else test
         skipped = f"!{test}"
         if instruction.guard:
             runs, skipped = code.register(1), code.register(1)

@@ -26,7 +26,7 @@ class Value:
     - "undefined"
     """
 
-    __slots__ = ("bits", "detail", "holders", "home", "index", "inputs", "op")
+    __slots__ = ("bits", "detail", "holders", "home", "index", "inputs", "op", "zeros")
 
     def __init__(
         self, index: int, op: str, bits: int, inputs: tuple["Value", ...], detail: object
@@ -38,6 +38,18 @@ class Value:
         for each in inputs:
             if each.home and (not self.home or each.home.order > self.home.order):
                 self.home = each.home
+        self.zeros = self._zeros()
+        """How many of its low bits are sure to be zero."""
+
+    def _zeros(self) -> int:
+        if isinstance(self.detail, int):
+            return (self.detail & -self.detail).bit_length() - 1 if self.detail else self.bits
+        known = [each.zeros for each in self.inputs]
+        if self.op.startswith("mul.lo"):
+            return sum(known)
+        if self.op.startswith(("add", "sub", "cvt.")):
+            return min(known)
+        return max(known) if self.op.startswith("and") else 0
 
     @property
     def name(self) -> str:
