@@ -10,6 +10,7 @@ from handrail._compile.cpu import atomics, control, copies, instructions, memory
 from handrail._compile.cpu.doubts import Doubts
 from handrail._compile.cpu.program import Routine
 from handrail._compile.cpu.scope import Common, Scope
+from handrail._compile.cpu.spans import Spans, is_check
 from handrail._compile.cpu.spelling import RefusalError, Words, unsigned
 from handrail._compile.ptx.model import Instruction, Label
 
@@ -33,11 +34,13 @@ def translate(routine: Routine, common: Common, as_loop: bool = False) -> Transl
     scope = Scope(routine, common, as_loop)
     unseen = instructions.unseen_nans(routine.body.statements)
     doubts = Doubts(scope, _is_pure)
+    flags = {each.operands[0] for each in routine.instructions.values() if is_check(each)}
+    spans = Spans(scope) if as_loop else None
     lines = []
     for scope.at, each in enumerate(routine.body.statements):
         if isinstance(each, Label):
             lines.append(f"{control.label(each.name)}:;")
-        elif isinstance(each, Instruction):
+        elif isinstance(each, Instruction) and not (spans and scope.at in spans.proved):
             scope.instruction = each
             try:
                 code = (
@@ -48,14 +51,26 @@ def translate(routine: Routine, common: Common, as_loop: bool = False) -> Transl
             except RefusalError as error:
                 raise RefusalError(f"{error}{routine.unit.files.described(each.place)}") from None
             if each.guard:
-                code = (
-                    f"{doubts.before_guard(each)} if {scope.raw(each.guard, 'pred')} {{ {code} }}"
-                )
+                condition = scope.raw(each.guard, "pred")
+                if each.guard.lstrip("!") in flags:
+                    condition = f"(__builtin_expect({condition}, {int(each.guard in flags)}))"
+                code = f"{doubts.before_guard(each)} if {condition} {{ {code} }}"
             lines.append(code)
     declared = "\n".join(_registers(scope) + doubts.declarations())
-    head, text = (_loop if scope.is_loop else _function)(scope, declared, "\n".join(lines))
+    body = "\n".join(lines)
+    head, text = _loop(scope, spans, declared, body) if spans else _function(scope, declared, body)
     return Translated(
         f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.assumed
+    )
+
+
+def _check(scope: Scope, instruction: Instruction) -> str:
+    """As a rare branch, it costs a CPU least."""
+    flag, a, b, _ = instruction.operands
+    test = Instruction(instruction.op.replace(".and", ""), (scope.temporary("holds"), a, b))
+    code = _statement(scope, test, set())
+    return (
+        f"{{ bool holds; {code} if (HR_RARELY(!holds)) {{ HR_APART; {scope.assign(flag, '0')} }} }}"
     )
 
 
@@ -67,6 +82,8 @@ def _statement(scope: Scope, instruction: Instruction, unseen: set[str]) -> str:
     scope.common.ops.add(instruction.op)
     if instruction.op.startswith(_HINTS):
         return "".join(scope.assign(each, "0") for each in instruction.results)
+    if is_check(instruction):
+        return _check(scope, instruction)
     if rule := _RULES.get(instruction.name):
         words = Words(instruction)
         code = rule(scope, words, instruction.operands)
@@ -89,13 +106,16 @@ def _registers(scope: Scope) -> list[str]:
     ]
 
 
-def _loop(scope: Scope, declared: str, body: str) -> tuple[str, str]:
+def _loop(scope: Scope, spans: Spans, declared: str, body: str) -> tuple[str, str]:
     hoisted = "".join(f"const __auto_type {x} = {value};\n" for value, x in scope.hoisted.items())
+    proofs = "\n".join(spans.lines)
     return f"void {scope.routine.name}_loop(hr_block *b)", (
         # Only failures and calls need the thread, so it is found where it is used.
         "#define t hr_thread_at(b, x, y, z)\n"
         "char *const frame = b->threads->stack; uint32_t laps = HR_LAPS; hr_wait why;\n"
         f"const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];\n{hoisted}"
+        f"bool fits = true;\n{proofs}\n"
+        f"if (HR_RARELY(!fits)) {{ hr_run_each(b, {scope.routine.name}); return; }}\n"
         "for (uint32_t z = 0; z < nz; z++) for (uint32_t y = 0; y < ny; y++)\n"
         "for (uint32_t x = 0; x < nx; x++) {\n"
         f"{declared}\n{body}\nended:;\n}}\n#undef t"

@@ -142,7 +142,13 @@ class _Library:
                 self._add_loop(kernel)
         code += self._loops.values()
         stored = [variables.Storage(x) for x in program.data if x.variable.space != "shared"]
-        headers = ["thread.h", "warp.h", "mbarrier.h", *instructions.headers(self._common.ops)]
+        headers = [
+            "thread.h",
+            "warp.h",
+            "mbarrier.h",
+            "spans.h",
+            *instructions.headers(self._common.ops),
+        ]
         declarations = [
             *(f'#include "{each}"' for each in headers),
             *self._common.definitions,

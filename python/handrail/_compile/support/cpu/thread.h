@@ -5,6 +5,8 @@
 
 #define HR_INLINE static inline __attribute__((always_inline, unused))
 #define HR_RARELY(condition) __builtin_expect(!!(condition), 0)
+/* Keeps a branch from becoming arithmetic on conditions. It is no instruction. */
+#define HR_APART __asm__ volatile("")
 
 #define HR_LANE (t->lane)
 #define HR_IN(slot) (t->exchange->in[slot][t->lane])
