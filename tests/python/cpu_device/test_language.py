@@ -140,7 +140,7 @@ def test_the_process_survives_a_wild_access_and_ctrl_c_stops_a_kernel(mod, run_p
         for address in (0, 64, 1 << 63):
             try:
                 mod.wild[64, 32](address)
-            except (hr.MemoryFault, hr.BoundsError):
+            except hr.MemoryFault:
                 print("caught")
         flag = np.zeros(1, np.int32)
         for launch in (

@@ -12,7 +12,8 @@ FOLDER = Path(__file__).resolve().parents[1] / "cpu_device" / "kernels"
 
 @functools.cache
 def load(name):
-    return loading.load(FOLDER / f"{name}.cu", device="cpu")
+    bounds = "off" if name == "language" else "all"  # It tests what the checks would hide.
+    return loading.load(FOLDER / f"{name}.cu", device="cpu", bounds=bounds)
 
 
 def line(name, comment):

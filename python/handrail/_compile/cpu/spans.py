@@ -15,6 +15,14 @@ _TYPES = {kind + bits for kind in "bsu" for bits in ("32", "64")}
 _RELATIONS = {"ge": "{0}.low >= {1}.high", "le": "{0}.high <= {1}.low", "lt": "{0}.high < {1}.low"}
 _UNIFORM = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "shl", "shr", "div", "rem", "and"}
 _UNIFORM |= {"or", "not", "neg", "min", "max"}
+_COMBINED = {
+    "add": "hr_sum({}, {}, &fits)",
+    "sub": "hr_difference({}, {}, &fits)",
+    "mul": "hr_product({}, {}, &fits)",
+    "mad": "hr_product({}, {}, &fits)",
+    "min": "hr_least({}, {})",
+    "max": "hr_greatest({}, {})",
+}
 _DEEPEST = 40
 
 
@@ -116,15 +124,15 @@ class Spans:
         bits = self._scope.bits(result)
         if name == "cvt" and int(words[0][1:]) != bits:
             raise _UnknownError
-        kind = kind if bits > int(kind[1:]) else f"s{kind[1:]}"  # Only widening minds the sign.
+        if bits <= int(kind[1:]) and name not in ("min", "max"):  # The others ignore the sign.
+            kind = f"s{kind[1:]}"
         if name == "shl" and (count := model.integer(sources[1])) is not None and count < 31:
             name, sources = "mul", [sources[0], str(1 << count)]
-        if name not in ("mov", "cvt", "cvta", "add", "sub", "mul", "mad"):
+        if name not in ("mov", "cvt", "cvta", *_COMBINED):
             raise _UnknownError
         value, *others = (self._read(each, kind, depth) for each in sources[:2])
         if others:
-            function = {"add": "hr_sum", "sub": "hr_difference"}.get(name, "hr_product")
-            value = f"{function}({value}, {others[0]}, &fits)"
+            value = _COMBINED[name].format(value, *others)
         if name == "mad":
             value = f"hr_sum({value}, {self._read(sources[2], f's{bits}', depth)}, &fits)"
         span = self._spans[result] = f"s{len(self.lines)}"

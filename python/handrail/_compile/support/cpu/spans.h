@@ -11,6 +11,14 @@ HR_INLINE hr_span hr_only(int64_t value) {
     return (hr_span){value, value};
 }
 
+HR_INLINE hr_span hr_least(hr_span a, hr_span b) {
+    return (hr_span){a.low < b.low ? a.low : b.low, a.high < b.high ? a.high : b.high};
+}
+
+HR_INLINE hr_span hr_greatest(hr_span a, hr_span b) {
+    return (hr_span){a.low > b.low ? a.low : b.low, a.high > b.high ? a.high : b.high};
+}
+
 HR_INLINE hr_span hr_sum(hr_span a, hr_span b, bool *fits) {
     hr_span sum;
     *fits &= !__builtin_add_overflow(a.low, b.low, &sum.low);
@@ -34,8 +42,7 @@ HR_INLINE hr_span hr_scaled(hr_span a, int64_t factor, bool *fits) {
 
 HR_INLINE hr_span hr_product(hr_span a, hr_span b, bool *fits) {
     const hr_span one = hr_scaled(a, b.low, fits), other = hr_scaled(a, b.high, fits);
-    return (hr_span){one.low < other.low ? one.low : other.low,
-                     one.high > other.high ? one.high : other.high};
+    return (hr_span){hr_least(one, other).low, hr_greatest(one, other).high};
 }
 
 /* For a block whose checks may not all hold. */
