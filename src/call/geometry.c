@@ -6,6 +6,7 @@
 
 /* The same for every compute capability that CUDA 12 and 13 support. */
 #define MOST_THREADS 1024
+#define MOST_CLUSTER 16
 static const int64_t most_block[3] = {1024, 1024, 64}, most_grid[3] = {INT32_MAX, 65535, 65535};
 
 void hri_geometry_default_block(hri_geometry *geometry, int rank) {
@@ -61,12 +62,68 @@ static hr_status fit_shared(int64_t shared, const hri_loaded_kernel *kernel) {
     return HR_OK;
 }
 
+static hr_status fit_cluster(hri_geometry *geometry, int axis) {
+    const int64_t blocks = geometry->grid[axis], cluster = geometry->cluster[axis];
+    if (blocks % cluster && !geometry->grid_counts_threads)
+        return HRI_REFUSE("grid has %" PRId64 " blocks on axis %c, which is not a multiple of the "
+                          "cluster's %" PRId64 ". Round the grid up, as over() does.",
+                          blocks, "xyz"[axis], cluster);
+    geometry->grid[axis] = blocks > most_grid[axis] ? blocks : hri_round_up(blocks, cluster);
+    return HR_OK;
+}
+
+hr_status hri_geometry_check_cluster(const int64_t cluster[3]) {
+    int64_t blocks = 1;
+    for (int axis = 0; axis < 3; axis++)
+        blocks *= hri_min(cluster[axis], MOST_CLUSTER + 1);
+    if (blocks < 1 || blocks > MOST_CLUSTER)
+        return HRI_REFUSE("cluster is %s. Choose one of 1 to %d blocks.",
+                          hri_shape_text(3, cluster).text, MOST_CLUSTER);
+    return HR_OK;
+}
+
+static hr_status check_residence(const hri_geometry *geometry, const hri_device *device,
+                                 const hri_loaded_kernel *loaded) {
+    int each;
+    HRI_TRY(device->resident_blocks(loaded, (int)threads(geometry), geometry->shared, &each));
+    const int64_t blocks = geometry->grid[0] * geometry->grid[1] * geometry->grid[2],
+                  room = (int64_t)each * loaded->multiprocessors;
+    if (blocks > room)
+        return HRI_REFUSE("grid has %" PRId64 " blocks, and the GPU holds %" PRId64 " of these at "
+                          "once. A cooperative launch, as a barrier for the whole grid needs, must "
+                          "fit. Use fewer blocks, and loop in the kernel.",
+                          blocks, room);
+    return HR_OK;
+}
+
+hr_status hri_geometry_fit_kernel(hri_geometry *geometry, const hri_user_kernel *kernel,
+                                  const hri_loaded_kernel *loaded) {
+    const hri_device *device = kernel->program->device;
+    const bool is_own = kernel->cluster[0] != 0;
+    if (is_own && geometry->cluster[0] &&
+        memcmp(geometry->cluster, kernel->cluster, sizeof kernel->cluster) != 0)
+        return HRI_REFUSE("cluster differs from the kernel's __cluster_dims__, which are %s. Leave "
+                          "it out.",
+                          hri_shape_text(3, kernel->cluster).text);
+    if (geometry->cluster[0] && device->streams && !loaded->has_clusters)
+        return HRI_REFUSE("cluster needs sm_90 or later, and this GPU is older. Leave it out.");
+    if (is_own)
+        memcpy(geometry->cluster, kernel->cluster, sizeof kernel->cluster);
+    geometry->is_cooperative |= kernel->is_cooperative;
+    HRI_TRY(hri_geometry_fit(geometry, loaded));
+    return geometry->is_cooperative && device->resident_blocks
+               ? check_residence(geometry, device, loaded)
+               : HR_OK;
+}
+
 hr_status hri_geometry_fit(hri_geometry *geometry, const hri_loaded_kernel *kernel) {
     if (kernel)
         HRI_TRY(fit_block(geometry, kernel));
     for (int axis = 0; axis < 3; axis++) {
         if (geometry->grid_counts_threads)
             geometry->grid[axis] = (geometry->grid[axis] - 1) / geometry->block[axis] + 1;
+        if (geometry->cluster[0])
+            HRI_TRY(fit_cluster(geometry, axis));
         if (geometry->grid[axis] > most_grid[axis])
             return HRI_REFUSE("grid has %" PRId64 " blocks on axis %c, and the limit is %" PRId64
                               ". Put the longest axis on x, or loop in the kernel.",

@@ -99,7 +99,8 @@ static hr_status check_in_frame(hri_frame *frame, const hri_intercepted *launch,
         HRI_TRY(
             check_pointers(frame, gpu, parameter->name, parameter->type, launch->values[i], false));
     }
-    HRI_TRY(as_device_error(hri_geometry_fit(geometry, loaded)));
+    HRI_TRY(as_device_error(loaded ? hri_geometry_fit_kernel(geometry, launch->kernel, loaded)
+                                   : hri_geometry_fit(geometry, NULL)));
     if (loaded && frame->device->allow_shared)
         HRI_TRY(frame->device->allow_shared(loaded, geometry->shared));
     HRI_TRY(order(frame, launch->stream, true));
@@ -111,7 +112,8 @@ static bool has_parameters(const hri_user_kernel *kernel) {
     return layout ? layout->parameter_count > 0 : kernel->signature->count > 0;
 }
 
-/* The runtime does not know a kernel whose checks were configured, so that is launched here. */
+/* Two kinds are launched here, and not by the runtime: a kernel whose checks were configured, which
+ * it does not know, and one that needs a cooperative launch but was not given one. */
 static hr_status prepare_on(const hri_scope *scope, hri_intercepted *launch, hri_frame *frame,
                             hri_geometry geometry, bool *is_launched) {
     hri_user_kernel *kernel = launch->kernel;
@@ -128,7 +130,7 @@ static hr_status prepare_on(const hri_scope *scope, hri_intercepted *launch, hri
     if (kernel)
         HRI_TRY(hri_bounds_begin(&launch->bounds, kernel, loaded));
     launch->values = launch->bounds.values;
-    *is_launched = kernel != launch->kernel;
+    *is_launched = kernel != launch->kernel || (geometry.is_cooperative && launch->is_plain);
     geometry.checked = frame && frame->call->checked;
     geometry.call = launch->bounds.call;
     return *is_launched ? device->launch(loaded, &geometry, launch->stream, launch->values) : HR_OK;

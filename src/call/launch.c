@@ -39,7 +39,7 @@ static hr_status launch_in(const hri_scope *scope, hri_call *call, hri_program *
     bool uses_host = false;
     HRI_TRY(check_arrays(device, call, &uses_host));
     HRI_TRY(device->load(scope, program, kernel, &loaded));
-    HRI_TRY(hri_geometry_fit(&geometry, loaded));
+    HRI_TRY(hri_geometry_fit_kernel(&geometry, kernel, loaded));
     if (call->checked)
         HRI_TRY(hri_checked_begin(call));
     geometry.checked = call->checked;
@@ -61,5 +61,32 @@ hr_status hri_launch(hri_call *call, hri_user_kernel *kernel, hri_geometry geome
     hr_status status = launch_in(&scope, call, program, kernel, geometry);
     hri_tables_free(call);
     program->device->leave(&scope);
+    return status;
+}
+
+static hr_status occupancy_in(const hri_scope *scope, hri_user_kernel *kernel,
+                              hri_geometry *geometry, int *shared, double *share) {
+    const hri_device *device = kernel->program->device;
+    const hri_loaded_kernel *loaded;
+    HRI_TRY(device->load(scope, kernel->program, kernel, &loaded));
+    HRI_TRY(hri_geometry_fit(geometry, loaded));
+    *shared = loaded->static_shared;
+    *share = -1;
+    if (!device->resident_blocks)
+        return HR_OK;
+    const int64_t threads = geometry->block[0] * geometry->block[1] * geometry->block[2];
+    int blocks;
+    HRI_TRY(device->resident_blocks(loaded, (int)threads, geometry->shared, &blocks));
+    *share = (double)(blocks * hri_round_up(threads, 32)) / loaded->resident_threads;
+    return HR_OK;
+}
+
+hr_status hri_occupancy(hri_user_kernel *kernel, hri_geometry geometry, int *shared,
+                        double *share) {
+    hri_scope scope;
+    HRI_TRY(hri_geometry_check_block(&geometry));
+    HRI_TRY(kernel->program->device->enter(&(int){HRI_UNCHOSEN}, &scope));
+    const hr_status status = occupancy_in(&scope, kernel, &geometry, shared, share);
+    kernel->program->device->leave(&scope);
     return status;
 }

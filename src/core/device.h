@@ -14,6 +14,8 @@ typedef struct hri_scope {
 typedef struct hri_geometry {
     int64_t grid[3], block[3];
     int64_t shared;
+    int64_t cluster[3]; /* in blocks; all 0 for none, or for the kernel's own */
+    bool is_cooperative;
     bool grid_counts_threads; /* as `over` gives it */
     bool block_is_default;
     bool checked;                /* the device makes its costlier checks too */
@@ -97,6 +99,9 @@ typedef struct hri_device {
     hr_status (*lend_variables)(const hri_scope *scope, hri_program *program);
     /* Prepares for a launch that host code makes, with this much dynamic shared memory. */
     hr_status (*allow_shared)(const hri_loaded_kernel *kernel, int64_t bytes);
+    /* How many such blocks fit on one multiprocessor at once. */
+    hr_status (*resident_blocks)(const hri_loaded_kernel *kernel, int threads, int64_t shared,
+                                 int *count);
     const hri_streams *streams;
 } hri_device;
 

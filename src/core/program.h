@@ -20,8 +20,10 @@ typedef struct hri_shim {
 typedef struct hri_loaded_kernel {
     void *function;
     int most_threads, registers, static_shared, most_shared;
-    const hri_checks *checks; /* on a GPU: those for its architecture, or NULL */
-    hri_record *record;       /* and where they report, as the GPU addresses them */
+    int multiprocessors, resident_threads; /* on a GPU: its count of those, and the most on each */
+    bool has_clusters;                     /* whether that GPU has */
+    const hri_checks *checks;              /* on a GPU: those for its architecture, or NULL */
+    hri_record *record;                    /* and where they report, as the GPU addresses them */
     atomic_uint *flag;
     atomic_bool has_waited; /* for a first launch */
     unsigned long long context_id;
@@ -40,6 +42,8 @@ typedef struct hri_user_kernel {
     const char *symbol;
     const struct hri_signature *signature; /* for a library's, such as Thrust's, just a name */
     struct hri_program *program;
+    bool is_cooperative;      /* it has a barrier for the whole grid */
+    int64_t cluster[3];       /* its __cluster_dims__, or all 0 */
     const hri_checks *checks; /* for each architecture */
     size_t check_count;
     struct hri_user_kernel *_Atomic variants[HRI_CHECK_NONE + 1]; /* see _compile/variants.py */

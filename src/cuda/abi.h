@@ -24,6 +24,7 @@
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                             \
     X(CUDA_ERROR_UNKNOWN, 999)                                   \
     X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)    \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
     X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
@@ -32,6 +33,9 @@
     X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                             \
     X(CU_FUNC_ATTRIBUTE_PTX_VERSION, 5)                          \
     X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
+    X(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 14)   \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                        \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                  \
     X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                       \
     X(CU_POINTER_ATTRIBUTE_IS_MANAGED, 8)                        \
     X(CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)                    \
@@ -73,6 +77,20 @@ typedef struct hri_cu_pool_props {
     void *security_attributes;
     unsigned char reserved[64];
 } hri_cu_pool_props;
+
+/* CUlaunchAttribute */
+typedef struct hri_cu_launch_attribute {
+    int id;
+    __attribute__((aligned(8))) unsigned value[16];
+} hri_cu_launch_attribute;
+
+/* CUlaunchConfig */
+typedef struct hri_cu_launch {
+    unsigned grid[3], block[3], shared_bytes;
+    void *stream;
+    hri_cu_launch_attribute *attributes;
+    unsigned attribute_count;
+} hri_cu_launch;
 
 /* X(name, suffix of the exported symbol, parameters). Each returns a status, 0 for success. */
 #define HRI_DRIVER_FUNCTIONS(X)                                                                    \
@@ -126,6 +144,10 @@ typedef struct hri_cu_pool_props {
     X(cuModuleGetGlobal, _v2, (void **address, size_t *bytes, void *module, const char *name))     \
     X(cuFuncGetAttribute, , (int *value, int attribute, void *function))                           \
     X(cuFuncSetAttribute, , (void *function, int attribute, int value))                            \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, ,                                               \
+      (int *blocks, void *function, int threads, size_t shared_bytes))                             \
+    X(cuLaunchKernelEx, ,                                                                          \
+      (const hri_cu_launch *launch, void *function, void **parameters, void **extra))              \
     X(cuLaunchKernel, ,                                                                            \
       (void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,        \
        unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream, void **parameters, \

@@ -5,6 +5,8 @@
 #include "cuda/sticky.h"
 #include "cuda/stream.h"
 
+#define PORTABLE_CLUSTER 8
+
 static hr_status enter(int *gpu, hri_scope *scope) {
     if (*gpu == HRI_UNCHOSEN)
         HRI_TRY(hri_gpu_find_current(gpu));
@@ -30,10 +32,42 @@ static hr_status locate(int gpu, const char *name, const char *address, hri_memo
     return hri_check_reach(name, allocation, gpu);
 }
 
+static hr_status resident_blocks(const hri_loaded_kernel *kernel, int threads, int64_t shared,
+                                 int *count) {
+    HRI_TRY(hri_cuda_allow_shared(kernel, shared));
+    return HRI_CU(cuOccupancyMaxActiveBlocksPerMultiprocessor, count, kernel->function, threads,
+                  (size_t)shared);
+}
+
+static hr_status launch_with_attributes(const hri_loaded_kernel *kernel,
+                                        const hri_geometry *geometry, void *stream, void **values) {
+    const int64_t *cluster = geometry->cluster;
+    hri_cu_launch_attribute attributes[2];
+    hri_cu_launch launch = {
+        .shared_bytes = (unsigned)geometry->shared, .stream = stream, .attributes = attributes};
+    for (int axis = 0; axis < 3; axis++) {
+        launch.grid[axis] = (unsigned)geometry->grid[axis];
+        launch.block[axis] = (unsigned)geometry->block[axis];
+    }
+    if (geometry->is_cooperative)
+        attributes[launch.attribute_count++] =
+            (hri_cu_launch_attribute){HRI_CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {1}};
+    if (cluster[0])
+        attributes[launch.attribute_count++] = (hri_cu_launch_attribute){
+            HRI_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+            {(unsigned)cluster[0], (unsigned)cluster[1], (unsigned)cluster[2]}};
+    if (cluster[0] * cluster[1] * cluster[2] > PORTABLE_CLUSTER)
+        HRI_TRY(HRI_CU(cuFuncSetAttribute, kernel->function,
+                       HRI_CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1));
+    return HRI_CU(cuLaunchKernelEx, &launch, kernel->function, values, NULL);
+}
+
 static hr_status launch(const hri_loaded_kernel *kernel, const hri_geometry *geometry, void *stream,
                         void **values) {
     const int64_t *grid = geometry->grid, *block = geometry->block;
     HRI_TRY(hri_cuda_allow_shared(kernel, geometry->shared));
+    if (geometry->is_cooperative || geometry->cluster[0])
+        return launch_with_attributes(kernel, geometry, stream, values);
     return HRI_CU(cuLaunchKernel, kernel->function, (unsigned)grid[0], (unsigned)grid[1],
                   (unsigned)grid[2], (unsigned)block[0], (unsigned)block[1], (unsigned)block[2],
                   (unsigned)geometry->shared, stream, values, NULL);
@@ -93,4 +127,5 @@ const hri_device hri_cuda_device = {.allocate = hri_cuda_allocate,
                                     .wait = wait_unless_captured,
                                     .lend_variables = hri_cuda_lend_variables,
                                     .allow_shared = hri_cuda_allow_shared,
+                                    .resident_blocks = resident_blocks,
                                     .streams = &streams};

@@ -70,6 +70,10 @@ static hr_status load_kernel(hri_program *program, const char *symbol, const hri
                    kernel->function));
     HRI_TRY(HRI_CU(cuFuncGetAttribute, &kernel->static_shared,
                    HRI_CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel->function));
+    kernel->multiprocessors = gpu->multiprocessors;
+    kernel->has_clusters = gpu->arch >= 90;
+    HRI_TRY(HRI_CU(cuDeviceGetAttribute, &kernel->resident_threads,
+                   HRI_CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, gpu->device));
     return HRI_CU(cuDeviceGetAttribute, &kernel->most_shared,
                   HRI_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->device);
 }

@@ -3,6 +3,8 @@
 
 #include <structmember.h>
 
+#include "call/launch.h"
+
 typedef struct function {
     PyObject base;
     PyObject *overloads; /* a handrail._call.overloads.Overloads, which owns the next two */
@@ -151,6 +153,18 @@ static int set_shared(hrpy_options *options, PyObject *shared) {
     return HRPY_REFUSE("shared is %.80R. Pass a number of bytes.", shared);
 }
 
+static int set_cluster(hrpy_options *options, PyObject *cluster) {
+    int64_t *axes = options->geometry.cluster;
+    return read_axes(cluster, "cluster", axes) < 0 ? -1
+                                                   : hrpy_check(hri_geometry_check_cluster(axes));
+}
+
+static int set_cooperative(hrpy_options *options, PyObject *wanted) {
+    options->geometry.is_cooperative = wanted == Py_True;
+    return PyBool_Check(wanted) ? 0
+                                : HRPY_REFUSE("cooperative is %.80R. Pass True or False.", wanted);
+}
+
 static int set_guard(hrpy_options *options, PyObject *guard) {
     options->has_guard = true;
     options->guard = guard == Py_True;
@@ -168,12 +182,14 @@ static int set_bounds(hrpy_options *options, PyObject *bounds) {
 }
 
 static PyObject *configure(PyObject *self, PyObject *arguments, PyObject *keywords) {
-    static char *names[] = {"grid", "block", "shared", "stream", "check", "guard", "bounds", NULL};
+    static char *names[] = {"grid",  "block",  "shared",  "stream",      "check",
+                            "guard", "bounds", "cluster", "cooperative", NULL};
     PyObject *grid = Py_None, *block = Py_None, *shared = NULL, *stream = NULL, *guard = Py_None,
-             *bounds = Py_None;
+             *bounds = Py_None, *cluster = Py_None, *cooperative = Py_None;
     int check = !((function *)self)->options.ignores_status;
-    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOO$pOO:configure", names, &grid,
-                                     &block, &shared, &stream, &check, &guard, &bounds))
+    if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "|OOOO$pOOOO:configure", names, &grid,
+                                     &block, &shared, &stream, &check, &guard, &bounds, &cluster,
+                                     &cooperative))
         return NULL;
     function *other = copy((function *)self);
     if (!other)
@@ -184,7 +200,9 @@ static PyObject *configure(PyObject *self, PyObject *arguments, PyObject *keywor
                   (shared && set_shared(&other->options, shared) < 0) ||
                   (stream && set_stream(other, stream) < 0) ||
                   (guard != Py_None && set_guard(&other->options, guard) < 0) ||
-                  (bounds != Py_None && set_bounds(&other->options, bounds) < 0);
+                  (bounds != Py_None && set_bounds(&other->options, bounds) < 0) ||
+                  (cluster != Py_None && set_cluster(&other->options, cluster) < 0) ||
+                  (cooperative != Py_None && set_cooperative(&other->options, cooperative) < 0);
     return keep_unless_failed(other, -failed);
 }
 
@@ -214,6 +232,27 @@ static PyObject *call(function *self, PyObject *arguments, PyObject *keywords) {
     return result;
 }
 
+/* (program, symbol) -> (static shared bytes, occupancy or None), for this block on the current GPU
+ */
+static PyObject *occupancy(PyObject *self, PyObject *arguments) {
+    const hrpy_options *options = &((function *)self)->options;
+    hrpy_program *program;
+    const char *symbol;
+    if (!PyArg_ParseTuple(arguments, "O!s", hrpy_program_class, &program, &symbol))
+        return NULL;
+    hri_user_kernel *kernel = hri_program_find(&program->program, symbol);
+    hri_geometry geometry = options->geometry;
+    if (!options->has_block)
+        hri_geometry_default_block(&geometry, 1);
+    int shared;
+    double share;
+    if (hrpy_check(
+            hri_occupancy(hri_kernel_with(kernel, options->bounds), geometry, &shared, &share)) < 0)
+        return NULL;
+    return share < 0 ? Py_BuildValue("(iO)", shared, Py_None)
+                     : Py_BuildValue("(id)", shared, share);
+}
+
 static PyMethodDef methods[] = {
     {"over", (PyCFunction)(void (*)(void))over, METH_VARARGS | METH_KEYWORDS,
      "over($self, shape, block=None)\n--\n\n"
@@ -222,13 +261,15 @@ static PyMethodDef methods[] = {
      "(x, y, z), and defaults to 256, (32, 8) or (32, 4, 2)."},
     {"configure", (PyCFunction)(void (*)(void))configure, METH_VARARGS | METH_KEYWORDS,
      "configure($self, grid=None, block=None, shared=0, stream=None, *, check=True, guard=None, "
-     "bounds=None)\n"
+     "bounds=None, cluster=None, cooperative=None)\n"
      "--\n\n"
      "A copy with these options set. `shared` is in bytes, and a stream of None is the current "
      "one.\n\nWith check=False, a bound function returns a failing status instead of raising.\n"
      "`guard` says whether checked mode puts guard zones around the arrays. By default it does,\n"
      "except for a bound function. `bounds` is as for hr.load; its first use builds the kernels\n"
-     "again."},
+     "again. `cluster` is in blocks. A kernel with a barrier for the whole grid is launched\n"
+     "cooperatively by itself, and cooperative=True asks that for any other."},
+    {"_occupancy", occupancy, METH_VARARGS, NULL},
     {"_with", with, METH_VARARGS, NULL},
     {0},
 };

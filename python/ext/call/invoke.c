@@ -123,7 +123,8 @@ static int check_options(const hri_signature *signature, const hrpy_options *opt
                            "or %s.over(shape)(...).",
                            signature->name, signature->name);
     if (!signature->is_kernel &&
-        (options->has_grid || options->has_block || options->geometry.shared))
+        (options->has_grid || options->has_block || options->geometry.shared ||
+         options->geometry.cluster[0] || options->geometry.is_cooperative))
         return HRPY_REFUSE("This is a host function, not a kernel. Call it as %s(...).",
                            signature->name);
     return 0;

@@ -26,6 +26,10 @@ static void read_kernel(PyObject *pair, void *into, PyObject *kept) {
     if (signature)
         hrpy_read_signature(value, signature, kept);
     kernel->signature = signature;
+    kernel->is_cooperative = hrpy_get_integer(pair, "is_cooperative");
+    PyObject *cluster = hrpy_get(pair, "cluster");
+    for (Py_ssize_t axis = 0; cluster && axis < PyTuple_Size(cluster) && axis < 3; axis++)
+        kernel->cluster[axis] = PyLong_AsLongLong(PyTuple_GetItem(cluster, axis));
     kernel->symbol = hrpy_get_text(value, "symbol");
 }
 

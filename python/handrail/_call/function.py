@@ -73,7 +73,7 @@ class Function(_native.Function):
             )
         if not listed[0].signature.kernel:
             raise AttributeError(f"{name} is a host function. Only a kernel has info.")
-        return info.of(listed[0], self._bounds)
+        return info.of(self, listed[0])
 
     def declare(
         self,

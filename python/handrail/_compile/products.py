@@ -38,6 +38,16 @@ class Resources(NamedTuple):
     """The bytes of a thread's local arrays and spilled registers."""
 
 
+class Demands(NamedTuple):
+    """What a kernel needs of its launches."""
+
+    symbol: str
+    is_cooperative: bool
+    """Whether it has a barrier for the whole grid."""
+    cluster: tuple[int, ...]
+    """Its __cluster_dims__, or nothing."""
+
+
 class Binary(NamedTuple):
     """Machine code: that of one file's kernels alone, or else a shared library with host code."""
 
@@ -77,6 +87,8 @@ class Binary(NamedTuple):
     bounds: Bounds = "off"
     checks: tuple[Checks, ...] = ()
     resources: tuple[Resources, ...] = ()
+    demands: tuple[Demands, ...] = ()
+    """On a GPU, those of the kernels that have any."""
     originals: tuple[tuple[int, bytes], ...] = ()
     """The index and the packed PTX of each CUDA file: see checking.py."""
     unnamed: tuple[str, ...] = ()

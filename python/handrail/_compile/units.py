@@ -11,7 +11,8 @@ from typing import NamedTuple
 from handrail._compile import checking, cpu
 from handrail._compile.binary import names, ptx, resources, symbols
 from handrail._compile.instances import device_state
-from handrail._compile.products import Binary, DeviceState, Resources
+from handrail._compile.products import Binary, Demands, DeviceState, Resources
+from handrail._compile.ptx import launching
 from handrail._compile.request import Instance, headers_for
 from handrail._compile.signatures import defaults, keeping, questions, refinement
 from handrail._compile.source import outline
@@ -187,9 +188,15 @@ def device_binary(space: Workspace, sources: Sequence[int], files: Sequence[Devi
         bounds=space.request.bounds,
         checks=checks,
         resources=() if space.request.on_cpu else resources_of(translations),
+        demands=() if space.request.on_cpu else demands_of(translations),
         originals=tuple(each.original for each in files),
         unnamed=tuple(dict.fromkeys(each.symbol for each in checks if each.layout)),
     )
+
+
+def demands_of(files: Sequence[Translation]) -> tuple[Demands, ...]:
+    texts = (text for each in files for text in each.ptx)
+    return tuple(dict.fromkeys(each for text in texts for each in launching.demands(text)))
 
 
 def resources_of(files: Sequence[Translation]) -> tuple[Resources, ...]:

@@ -59,5 +59,6 @@ def _file(
         bounds=space.request.bounds,
         checks=file.checks,
         resources=units.resources_of([made]),
+        demands=binary.demands,
         unnamed=tuple(sorted(symbols)),
     )

@@ -60,6 +60,7 @@ static char *reach(hr_thread *thread, uint64_t address, uint64_t bytes, hr_acces
         if (holds(run.windows[i].start, run.windows[i].bytes, address, bytes))
             return host;
     if (holds((uintptr_t)thread->stack, shown->stack_bytes, address, bytes) ||
+        holds(shown->grid_workspace, 2 * sizeof(uint32_t), address, bytes) ||
         holds((uintptr_t)shown->parameters, run.kernel->parameter_bytes, address, bytes))
         return host;
     const fake_block *block = fake_reach(describe(thread, access), host, bytes, false);

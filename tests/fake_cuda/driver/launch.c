@@ -39,6 +39,8 @@ int cuFuncSetAttribute(void *handle, int attribute, int value) {
     fake_function *function = fake_find(FAKE_FUNCTION, handle);
     if (!function)
         return CUDA_ERROR_INVALID_HANDLE;
+    if (attribute == HRI_CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+        return CUDA_SUCCESS;
     if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 ||
         value > FAKE_SHARED_OPT_IN - function->static_shared)
         return CUDA_ERROR_INVALID_VALUE;
@@ -117,10 +119,22 @@ static void run_launch(void *payload) {
     }
 }
 
-int cuLaunchKernel(void *handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   void *stream_handle, void **parameters, void **extra) {
+int cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *handle, int threads,
+                                                size_t shared_bytes) {
     FAKE_ENTER_CONTEXT();
+    const fake_function *function = fake_find(FAKE_FUNCTION, handle);
+    if (!function || threads < 1)
+        return function ? CUDA_ERROR_INVALID_VALUE : CUDA_ERROR_INVALID_HANDLE;
+    const int by_threads = 2 * FAKE_MAX_THREADS / threads;
+    const int by_shared =
+        (FAKE_SHARED_OPT_IN + 1024) / (function->static_shared + (int)shared_bytes + 1024);
+    *blocks = by_threads < by_shared ? by_threads : by_shared;
+    return CUDA_SUCCESS;
+}
+
+static int queue(void *handle, const hri_cu_launch *shape, void **parameters, void **extra) {
+    void *stream_handle = shape->stream;
+    const unsigned shared_bytes = shape->shared_bytes;
     fake_stream *stream;
     FAKE_TRY(fake_open_stream(stream_handle, &stream));
     const fake_function *function = fake_find(FAKE_FUNCTION, handle);
@@ -131,11 +145,26 @@ int cuLaunchKernel(void *handle, unsigned grid_x, unsigned grid_y, unsigned grid
     launch job;
     job.function = handle;
     job.shared_bytes = shared_bytes;
-    job.grid = (fake_dim3){grid_x, grid_y, grid_z};
-    job.block = (fake_dim3){block_x, block_y, block_z};
+    job.grid = (fake_dim3){shape->grid[0], shape->grid[1], shape->grid[2]};
+    job.block = (fake_dim3){shape->block[0], shape->block[1], shape->block[2]};
     FAKE_TRY(check_limits(function, job.grid, job.block, shared_bytes));
     FAKE_TRY(pack(function, parameters, &job));
     record(&job, function->name, stream_handle);
     fake_enqueue(stream, run_launch, &job, offsetof(launch, parameters) + job.parameter_bytes);
     return CUDA_SUCCESS;
+}
+
+int cuLaunchKernel(void *handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void *stream, void **parameters, void **extra) {
+    FAKE_ENTER_CONTEXT();
+    const hri_cu_launch shape = {
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream, NULL, 0};
+    return queue(handle, &shape, parameters, extra);
+}
+
+/* Any launch here may have a barrier for its grid, so the attributes change nothing. */
+int cuLaunchKernelEx(const hri_cu_launch *shape, void *handle, void **parameters, void **extra) {
+    FAKE_ENTER_CONTEXT();
+    return queue(handle, shape, parameters, extra);
 }

@@ -20,13 +20,17 @@ def of_program(binary: Binary) -> tuple[SimpleNamespace, ...]:
     """Each is an hri_user_kernel."""
     checks = checks_by_symbol(binary)
     known: dict[str, Signature | None] = {x.symbol: x for x in binary.signatures[::-1] if x.kernel}
+    demands = {each.symbol: each for each in binary.demands}
     known = dict.fromkeys(binary.unnamed) | known
 
     def kernel(symbol: str, signature: Signature | None) -> SimpleNamespace:
         own = checks.get(symbol, ())
         own = own if any(each.layout for each in own) else ()
         named = signature or Signature(symbol, symbol, (), VOID, kernel=True)
+        _, is_cooperative, cluster = demands.get(symbol, (symbol, False, ()))
         return SimpleNamespace(
+            is_cooperative=is_cooperative,
+            cluster=cluster,
             signature=declared_signature(named, Declaration()),
             checks=tuple(Checked(each, signature, binary.variables) for each in own),
         )
