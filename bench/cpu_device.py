@@ -40,6 +40,8 @@ KERNELS = [
         f"if (r > 0 && r < n - 1 && c > 0 && c < n - 1) {{ {code} }} }}"
         for name, code in STENCILS.items()
     ),
+    f"__global__ void strided{PARAMETERS} {{ for (int i = {RANK('x')}; i < n; "
+    f"i += gridDim.x * blockDim.x) {{ {ELEMENTWISE['axpy']} }} }}",
     f"""
 __global__ void matmul(const float *a, const float *b, float *c, int n) {{
     __shared__ float left[{TILE}][{TILE}], right[{TILE}][{TILE}];
@@ -115,13 +117,14 @@ def bound(loop: Any, *arguments: Any) -> Callable[[], object]:
 def beside_loops(mod: hr.Module, loops: ctypes.CDLL) -> None:
     print(f"\n### Kernels on the CPU\n\nTimes are in ms, on {THREADS} threads.\n")
     print("| Kernel | Elements | handrail | C loop at -O2 | Ratio |\n|---|---|---|---|---|")
-    for name in [*ELEMENTWISE, *STENCILS]:
+    for name in [*ELEMENTWISE, "strided", *STENCILS]:
         for side in (512, 4096):
             shape = (side, side) if name in STENCILS else (side * side,)
             x, y, expected = random(*shape), *np.zeros((2, *shape), np.float32)
+            kernel = mod.strided[128, 256] if name == "strided" else getattr(mod, name).over(shape)
             works = [
-                functools.partial(getattr(mod, name).over(shape), x, y, shape[0]),
-                bound(loops[name], x, expected, shape[0]),
+                functools.partial(kernel, x, y, shape[0]),
+                bound(loops["axpy" if name == "strided" else name], x, expected, shape[0]),
             ]
             for work in works:
                 work()

@@ -86,6 +86,10 @@ def _return(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
     return end(scope, "HR_RETURNED")
 
 
+def _exit(scope: Scope, words: Words, operands: tuple[str, ...]) -> str:
+    return "continue;" if words.option("again") else end(scope, "HR_EXITED")  # See strides.py.
+
+
 def _trap(scope: Scope) -> str:
     return f"b->services.fail(t, {scope.site}, HR_TRAP);"
 
@@ -95,7 +99,7 @@ RULES: dict[str, Rule] = {
     "brx": _branch,
     "call": _call,
     "ret": _return,
-    "exit": lambda scope, *_: end(scope, "HR_EXITED"),
+    "exit": _exit,
     "trap": lambda scope, *_: _trap(scope),
     "brkpt": lambda scope, *_: _trap(scope),
 }

@@ -4,13 +4,23 @@ A function runs one thread. It returns when that must wait, and its next call ju
 place. A kernel whose threads share nothing has a second form too, a loop over a block's threads.
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
-from handrail._compile.cpu import atomics, control, copies, instructions, memory, waits, warps
+from handrail._compile.cpu import (
+    atomics,
+    control,
+    copies,
+    instructions,
+    memory,
+    strides,
+    waits,
+    warps,
+)
 from handrail._compile.cpu.doubts import Doubts
 from handrail._compile.cpu.program import Routine
 from handrail._compile.cpu.scope import Common, Scope
-from handrail._compile.cpu.spans import Spans, is_check
+from handrail._compile.cpu.spans import Spans, flags_of, is_check
 from handrail._compile.cpu.spelling import RefusalError, Words, unsigned
 from handrail._compile.ptx.model import Instruction, Label
 
@@ -30,38 +40,78 @@ class Translated(NamedTuple):
     assumed: set[tuple[int, int]]
 
 
-def translate(routine: Routine, common: Common, as_loop: bool = False) -> Translated:
-    scope = Scope(routine, common, as_loop)
+def translate(routine: Routine, common: Common) -> Translated:
+    scope = Scope(routine, common, is_loop=False)
+    declared, body = _body(scope)
+    return _translated(scope, *_function(scope, declared, body))
+
+
+def translate_as_loop(kernel: Routine, common: Common) -> Translated:
+    lap = strides.one_lap(kernel)
+    scope = Scope(lap or kernel, common, is_loop=True)
+    spans = Spans(scope)
+    proved = "\n".join(
+        ["bool fits = true;", *spans.lines, f"if (fits) {_threads(scope, spans.proved, bool(lap))}"]
+    )
+    if lap:
+        otherwise = f"else {_threads(scope, (), True)}" if spans.proved else ""
+        code = f"HR_EACH_LAP {{\n{proved}\n{otherwise}\n}}"
+    else:
+        code = f"{proved}\nelse hr_run_each(b, {kernel.name});"
+    lines = [
+        "char *const frame = b->threads->stack; uint32_t laps = HR_LAPS; hr_wait why;",
+        "const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];",
+        *(f"const __auto_type {name} = {value};" for value, name in scope.hoisted.items()),
+        # Only failures and calls need the thread, so it is found where it is used.
+        "#define t hr_thread_at(b, x, y, z)",
+        code,
+        "#undef t",
+    ]
+    return _translated(scope, f"void {kernel.name}_loop(hr_block *b)", "\n".join(lines))
+
+
+def _translated(scope: Scope, head: str, text: str) -> Translated:
+    return Translated(
+        f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.assumed
+    )
+
+
+def _threads(scope: Scope, left_out: Container[int], is_lap: bool) -> str:
+    declared, body = _body(scope, left_out)
+    labels = [control.label(x.name) for x in scope.routine.body.statements if isinstance(x, Label)]
+    before, after = ("HR_SKIP_IF_OVER;", "HR_NOTE_OVER") if is_lap else ("", "")
+    return (
+        f"{{ HR_EACH_THREAD {{ __label__ {', '.join(['ended', *labels])};\n"
+        f"{before}\n{declared}\n{body}\nended: {after};\n}} }}"
+    )
+
+
+def _body(scope: Scope, left_out: Container[int] = ()) -> tuple[str, str]:
+    """Its declarations, and its statements."""
+    routine, doubts = scope.routine, Doubts(scope, _is_pure)
     unseen = instructions.unseen_nans(routine.body.statements)
-    doubts = Doubts(scope, _is_pure)
-    flags = {each.operands[0] for each in routine.instructions.values() if is_check(each)}
-    spans = Spans(scope) if as_loop else None
+    flags = flags_of(routine)
     lines = []
     for scope.at, each in enumerate(routine.body.statements):
         if isinstance(each, Label):
             lines.append(f"{control.label(each.name)}:;")
-        elif isinstance(each, Instruction) and not (spans and scope.at in spans.proved):
-            scope.instruction = each
-            try:
-                code = (
-                    doubts.load(each)
-                    if scope.at in doubts.loads
-                    else doubts.before(each) + _statement(scope, each, unseen)
-                )
-            except RefusalError as error:
-                raise RefusalError(f"{error}{routine.unit.files.described(each.place)}") from None
-            if each.guard:
-                condition = scope.raw(each.guard, "pred")
-                if each.guard.lstrip("!") in flags:
-                    condition = f"(__builtin_expect({condition}, {int(each.guard in flags)}))"
-                code = f"{doubts.before_guard(each)} if {condition} {{ {code} }}"
-            lines.append(code)
-    declared = "\n".join(_registers(scope) + doubts.declarations())
-    body = "\n".join(lines)
-    head, text = _loop(scope, spans, declared, body) if spans else _function(scope, declared, body)
-    return Translated(
-        f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.assumed
-    )
+        if not isinstance(each, Instruction) or scope.at in left_out:
+            continue
+        scope.instruction = each
+        try:
+            if scope.at in doubts.loads:
+                code = doubts.load(each)
+            else:
+                code = doubts.before(each) + _statement(scope, each, unseen)
+        except RefusalError as error:
+            raise RefusalError(f"{error}{routine.unit.files.described(each.place)}") from None
+        if each.guard:
+            condition = scope.raw(each.guard, "pred")
+            if each.guard.lstrip("!") in flags:
+                condition = f"(__builtin_expect({condition}, {int(each.guard in flags)}))"
+            code = f"{doubts.before_guard(each)} if {condition} {{ {code} }}"
+        lines.append(code)
+    return "\n".join(_registers(scope) + doubts.declarations()), "\n".join(lines)
 
 
 def _check(scope: Scope, instruction: Instruction) -> str:
@@ -104,22 +154,6 @@ def _registers(scope: Scope) -> list[str]:
         f"{unsigned(scope.bits(register))} {name}{' = 0' * (register in unwritten)};"
         for register, name in scope.locals.items()
     ]
-
-
-def _loop(scope: Scope, spans: Spans, declared: str, body: str) -> tuple[str, str]:
-    hoisted = "".join(f"const __auto_type {x} = {value};\n" for value, x in scope.hoisted.items())
-    proofs = "\n".join(spans.lines)
-    return f"void {scope.routine.name}_loop(hr_block *b)", (
-        # Only failures and calls need the thread, so it is found where it is used.
-        "#define t hr_thread_at(b, x, y, z)\n"
-        "char *const frame = b->threads->stack; uint32_t laps = HR_LAPS; hr_wait why;\n"
-        f"const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];\n{hoisted}"
-        f"bool fits = true;\n{proofs}\n"
-        f"if (HR_RARELY(!fits)) {{ hr_run_each(b, {scope.routine.name}); return; }}\n"
-        "for (uint32_t z = 0; z < nz; z++) for (uint32_t y = 0; y < ny; y++)\n"
-        "for (uint32_t x = 0; x < nx; x++) {\n"
-        f"{declared}\n{body}\nended:;\n}}\n#undef t"
-    )
 
 
 def _function(scope: Scope, declared: str, body: str) -> tuple[str, str]:

@@ -74,7 +74,7 @@ class _Library:
         if len(kernel.instructions) > _LONGEST_LOOP or self._common.waits.is_resumable(kernel):
             return
         if not any(each.shared for each in kernel.reach):
-            self._loops[kernel] = functions.translate(kernel, self._common, as_loop=True)
+            self._loops[kernel] = functions.translate_as_loop(kernel, self._common)
 
     def _stack(self, routine: Routine) -> int:
         """With each function counted once, if it recurses."""
@@ -147,6 +147,7 @@ class _Library:
             "warp.h",
             "mbarrier.h",
             "spans.h",
+            "loops.h",
             *instructions.headers(self._common.ops),
         ]
         declarations = [

@@ -60,6 +60,11 @@ class Routine:
     def body(self) -> Body:
         return parser.body(self.function)
 
+    def with_body(self, body: Body) -> "Routine":
+        other = Routine(self.function, self.unit, 0)
+        other.name, other.body = self.name, body
+        return other
+
     @functools.cached_property
     def flow(self) -> Flow:
         return Flow(self.body)

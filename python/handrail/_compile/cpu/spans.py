@@ -6,6 +6,7 @@ A block for which they cannot all be shown to hold runs in the kernel's other fo
 import collections
 
 from handrail._compile.cpu import instructions, specials
+from handrail._compile.cpu.program import Routine
 from handrail._compile.cpu.scope import Scope
 from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Instruction
@@ -30,6 +31,14 @@ def is_check(instruction: Instruction) -> bool:
     """Whether it clears a flag if a comparison fails, as a bounds check does."""
     op, operands = instruction.op, instruction.operands
     return op.startswith("setp.") and ".and." in op and operands[0] == operands[-1]
+
+
+def flags_of(routine: Routine) -> set[str]:
+    """The predicates that are true until a bounds check fails."""
+    code = routine.instructions.values()
+    own = {each.operands[0] for each in code if is_check(each)}
+    gathered = [each.operands for each in code if each.op == "and.pred"]
+    return own | {result for result, a, b in gathered if result == a and b in own}
 
 
 class _UnknownError(Exception):
@@ -67,7 +76,8 @@ class Spans:
 
     def _fixed(self, operand: str, depth: int) -> str | None:
         """An operand that stands for it before the loop, if it is the same in all threads."""
-        if model.integer(operand) is not None or operand in specials.FOR_BLOCK:
+        is_number = model.integer(operand) is not None
+        if is_number or operand in specials.FOR_BLOCK or operand.startswith("%$"):
             return operand
         if operand not in self._uniform and operand in self._definitions and depth < _DEEPEST:
             self._uniform[operand] = self._compute(self._definitions[operand], depth + 1)

@@ -44,9 +44,3 @@ HR_INLINE hr_span hr_product(hr_span a, hr_span b, bool *fits) {
     const hr_span one = hr_scaled(a, b.low, fits), other = hr_scaled(a, b.high, fits);
     return (hr_span){hr_least(one, other).low, hr_greatest(one, other).high};
 }
-
-/* For a block whose checks may not all hold. */
-static __attribute__((noinline, unused)) void hr_run_each(hr_block *b, hr_function *kernel) {
-    for (uint32_t at = 0, count = b->shape[0] * b->shape[1] * b->shape[2]; at < count; at++)
-        kernel(&b->threads[at], b->threads[at].stack);
-}

@@ -16,10 +16,6 @@ enum { HR_LAPS = 4096, HR_PATIENCE = 1024 };
 
 typedef unsigned __int128 uint128_t;
 
-HR_INLINE hr_thread *hr_thread_at(const hr_block *b, uint32_t x, uint32_t y, uint32_t z) {
-    return &b->threads[(z * b->shape[1] + y) * b->shape[0] + x];
-}
-
 /* ---- Memory ---- */
 
 #define HR_ACCESS(...) ((hr_access){__VA_ARGS__})
