@@ -99,15 +99,28 @@ static double *widen(const fake_matrix *matrix, int item, int rows, int columns,
     return planes;
 }
 
-/* sum += sign a x */
+enum { COLUMNS = 16, TERMS = 8 }; /* at a time, so that a is read from the cache */
+
+/* sums += sign a x, for n columns. The terms are added in order. */
+#ifdef __x86_64__
+__attribute__((target_clones("avx2", "default")))
+#endif
 __attribute__((no_sanitize("address", "thread", "undefined"))) static void
-accumulate(double *restrict sum, double sign, const double *a, const double *x, size_t m,
+accumulate(double *restrict sums, double sign, const double *a, const double *x, size_t m, size_t n,
            size_t k) {
-    for (size_t p = 0; p < k; p++) {
-        double factor = sign * x[p];
-        for (size_t i = 0; i < m; i++)
-            sum[i] += a[p * m + i] * factor;
-    }
+    size_t p = 0;
+    for (; p + TERMS <= k; p += TERMS)
+        for (size_t j = 0; j < n; j++)
+            for (size_t i = 0; i < m; i++) {
+                double sum = sums[j * m + i];
+                for (size_t q = 0; q < TERMS; q++)
+                    sum += a[(p + q) * m + i] * (sign * x[j * k + p + q]);
+                sums[j * m + i] = sum;
+            }
+    for (; p < k; p++)
+        for (size_t j = 0; j < n; j++)
+            for (size_t i = 0; i < m; i++)
+                sums[j * m + i] += a[p * m + i] * (sign * x[j * k + p]);
 }
 
 /* result += scale value, where a real scale leaves an infinite value's other part alone. */
@@ -132,20 +145,22 @@ static void multiply(const fake_gemm *job, int item, int depth) {
     bool tf32 = job->compute == HRI_CUBLAS_COMPUTE_32F_FAST_TF32;
     double *a = widen(&job->a, item, job->m, depth, tf32);
     double *b = widen(&job->b, item, depth, job->n, tf32);
-    double *real = fake_calloc(2 * m * sizeof *real), *imaginary = real + m;
-    for (size_t column = 0; column < n; column++) {
-        const double *x = b + column * k;
-        accumulate(real, 1, a, x, m, k);
+    double *real = fake_calloc(2 * m * COLUMNS * sizeof *real), *imaginary = real + m * COLUMNS;
+    for (size_t first = 0; first < n; first += COLUMNS) {
+        const size_t count = n - first < COLUMNS ? n - first : COLUMNS;
+        const double *x = b + first * k;
+        accumulate(real, 1, a, x, m, count, k);
         if (parts_of(job->a.type) == 2) {
-            accumulate(real, -1, a + m * k, x + k * n, m, k);
-            accumulate(imaginary, 1, a + m * k, x, m, k);
-            accumulate(imaginary, 1, a, x + k * n, m, k);
+            accumulate(real, -1, a + m * k, x + k * n, m, count, k);
+            accumulate(imaginary, 1, a + m * k, x, m, count, k);
+            accumulate(imaginary, 1, a, x + k * n, m, count, k);
         }
-        for (size_t row = 0; row < m; row++) {
-            update(job, element_at(&job->c, item, (int64_t)row, (int64_t)column),
-                   (double[2]){real[row], imaginary[row]});
-            real[row] = imaginary[row] = 0;
-        }
+        for (size_t column = 0, at = 0; column < count; column++)
+            for (size_t row = 0; row < m; row++, at++) {
+                update(job, element_at(&job->c, item, (int64_t)row, (int64_t)(first + column)),
+                       (double[2]){real[at], imaginary[at]});
+                real[at] = imaginary[at] = 0;
+            }
     }
     free(a);
     free(b);

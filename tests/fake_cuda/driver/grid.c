@@ -153,11 +153,6 @@ static void begin(hr_block *block) {
         services->shared = (hr_space){reach_shared, write_shared, reach_shared};
 }
 
-static void run_block(hr_block *block) {
-    begin(block);
-    run.kernel->run_block(block);
-}
-
 /* A frame starts with where to resume. */
 static hr_wait resume(hr_thread *thread, char *frame) {
     if (thread->index == 0 && *(uint32_t *)frame == 0)
@@ -171,8 +166,8 @@ void fake_run_grid(const fake_function *function, const hr_kernel *kernel, fake_
     run.kernel = kernel;
     run.checks_races = function->must_not_race;
     hr_kernel watched = *kernel;
-    watched.run_block = kernel->run_block ? run_block : NULL;
-    watched.resume = kernel->resume ? resume : NULL;
+    watched.run_block = NULL;
+    watched.resume = resume;
     watched.returns_early |= !run.checks_races;
     void *values[FAKE_MAX_PARAMETERS];
     for (unsigned i = 0; i < function->parameter_count; i++)
