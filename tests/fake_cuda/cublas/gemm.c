@@ -102,7 +102,7 @@ static double *widen(const fake_matrix *matrix, int item, int rows, int columns,
 enum { COLUMNS = 16, TERMS = 8 }; /* at a time, so that a is read from the cache */
 
 /* sums += sign a x, for n columns. The terms are added in order. */
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__)
 __attribute__((target_clones("avx2", "default")))
 #endif
 __attribute__((no_sanitize("address", "thread", "undefined"))) static void

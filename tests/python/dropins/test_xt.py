@@ -187,13 +187,13 @@ def test_a_large_conjugate_product(xt):
 
 
 def test_the_selected_gpus_share_the_work_and_get_their_memory_back(xt, fake):
-    problem = Problem("S")
+    problem, before = Problem("S"), fake.counter("reserved_bytes", 1)  # bounds checks keep some
     with opened(xt, 1, 2) as handle:
         assert problem.by_xt(xt, handle) == SUCCESS
-        assert fake.counter("reserved_bytes") > 0
+        assert fake.counter("reserved_bytes", 1) > before
     problem.check()
     assert [fake.counter("gemms", gpu) for gpu in range(4)] == [0, 1, 1, 0]
-    assert fake.counter("reserved_bytes", 1) == fake.calls("cublasXtCreate") == 0
+    assert fake.counter("reserved_bytes", 1) - before == fake.calls("cublasXtCreate") == 0
 
 
 def test_matrices_on_a_gpu_that_was_not_selected(xt, fake):
