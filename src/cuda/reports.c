@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -46,10 +47,12 @@ static bool is_raised(const watch *self) {
 static hr_status follow_context(watch *self, const hri_gpu *gpu) {
     const size_t page = (size_t)sysconf(_SC_PAGESIZE);
     if (!self->flag) {
-        void *fresh = aligned_alloc(page, page);
-        if (!fresh)
+        void *fresh = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (fresh == MAP_FAILED)
             return HRI_NO_MEMORY(page, "kernels' reports");
-        self->flag = memset(fresh, 0, page);
+        /* After a fork, a write could give this process a copy, and leave the GPU the original. */
+        (void)madvise(fresh, page, MADV_DONTFORK);
+        self->flag = fresh;
         watched = (int)hri_max(watched, gpu->ordinal + 1);
     }
     if (self->context == gpu->context_id + 1)
