@@ -50,14 +50,15 @@ def translate_as_loop(kernel: Routine, common: Common) -> Translated:
     lap = strides.one_lap(kernel)
     scope = Scope(lap or kernel, common, is_loop=True)
     spans = Spans(scope)
-    proved = "\n".join(
-        ["bool fits = true;", *spans.lines, f"if (fits) {_threads(scope, spans.proved, bool(lap))}"]
-    )
+    proofs = "\n".join(spans.lines)
     if lap:
-        otherwise = f"else {_threads(scope, (), True)}" if spans.proved else ""
-        code = f"HR_EACH_LAP {{\n{proved}\n{otherwise}\n}}"
+        quick = _threads(scope, spans.proved, after="HR_NOTE_OVER")
+        careful = _threads(scope, (), "HR_SKIP_IF_OVER", "HR_NOTE_OVER")
+        code = f"bool fits = HR_NONE_IS_OVER;\n{proofs}\nif (fits) {quick} else {careful}"
+        code = f"HR_EACH_LAP {{\n{code}\n}}"
     else:
-        code = f"{proved}\nelse hr_run_each(b, {kernel.name});"
+        quick = _threads(scope, spans.proved)
+        code = f"bool fits = true;\n{proofs}\nif (fits) {quick} else hr_run_each(b, {kernel.name});"
     lines = [
         "char *const frame = b->threads->stack; uint32_t laps = HR_LAPS; hr_wait why;",
         "const uint32_t nx = b->shape[0], ny = b->shape[1], nz = b->shape[2];",
@@ -76,13 +77,12 @@ def _translated(scope: Scope, head: str, text: str) -> Translated:
     )
 
 
-def _threads(scope: Scope, left_out: Container[int], is_lap: bool) -> str:
+def _threads(scope: Scope, left_out: Container[int], before: str = "", after: str = "") -> str:
     declared, body = _body(scope, left_out)
     labels = [control.label(x.name) for x in scope.routine.body.statements if isinstance(x, Label)]
-    before, after = ("HR_SKIP_IF_OVER;", "HR_NOTE_OVER") if is_lap else ("", "")
     return (
         f"{{ HR_EACH_THREAD {{ __label__ {', '.join(['ended', *labels])};\n"
-        f"{before}\n{declared}\n{body}\nended: {after};\n}} }}"
+        f"{before};\n{declared}\n{body}\nended: {after};\n}} }}"
     )
 
 

@@ -8,15 +8,16 @@
         for (uint32_t y = 0; y < ny; y++) \
             for (uint32_t x = 0; x < nx; x++)
 
-/* For a grid-stride loop. In most laps no thread has ended yet, and `over` is not read. */
-#define HR_EACH_LAP                         \
-    bool over[1024], has_any_ended = false; \
-    uint32_t left = nx * ny * nz;           \
-    __builtin_memset(over, 0, left);        \
-    for (uint64_t lap = 0; left; has_any_ended = left < nx * ny * nz, hr_after_lap(b), lap++)
+/* For a grid-stride loop. `over` says which threads have ended. */
+#define HR_EACH_LAP                  \
+    bool over[1024];                 \
+    uint32_t left = nx * ny * nz;    \
+    __builtin_memset(over, 0, left); \
+    for (uint64_t lap = 0; left; hr_after_lap(b), lap++)
+#define HR_NONE_IS_OVER (left == nx * ny * nz)
 #define HR_IS_OVER (over + (z * ny + y) * nx)[x]
-#define HR_SKIP_IF_OVER                         \
-    if (HR_RARELY(has_any_ended) && HR_IS_OVER) \
+#define HR_SKIP_IF_OVER \
+    if (HR_IS_OVER)     \
     continue
 #define HR_NOTE_OVER HR_IS_OVER = true, left--
 
