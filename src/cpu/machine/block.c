@@ -101,7 +101,7 @@ static void reset_threads(hri_block *block) {
     }
     for (uint32_t at = 0; at < block->warp_count; at++)
         block->warps[at].live = block->warps[at].ready = block->warps[at].present;
-    block->live_warps = UINT32_MAX >> (32 - block->warp_count);
+    block->live_warps = (uint32_t)((UINT64_C(1) << block->warp_count) - 1);
     block->has_exits = block->has_copies = false;
     memset(block->barriers, 0, sizeof block->barriers);
 }

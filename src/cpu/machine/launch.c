@@ -34,7 +34,8 @@ static bool begin_block(hri_worker *worker) {
         if (first >= run->block_count)
             return false;
         worker->next_block = first;
-        worker->last_block = first + (uint64_t)hri_min(run->batch, run->block_count - first);
+        worker->last_block =
+            first + run->batch < run->block_count ? first + run->batch : run->block_count;
     }
     if (worker->next_block > run->failed_block)
         return false;

@@ -31,6 +31,7 @@ static __attribute__((format(printf, 2, 3))) void append(printer *p, const char 
         }
         va_list values;
         va_start(values, format);
+        /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start */
         const int added =
             vsnprintf(worker->text + p->length, worker->text_room - p->length, format, values);
         va_end(values);
