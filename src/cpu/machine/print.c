@@ -31,9 +31,10 @@ static __attribute__((format(printf, 2, 3))) void append(printer *p, const char 
         }
         va_list values;
         va_start(values, format);
-        /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it misses the va_start */
+        /* NOLINTBEGIN(clang-analyzer-valist.Uninitialized): it misses the va_start */
         const int added =
             vsnprintf(worker->text + p->length, worker->text_room - p->length, format, values);
+        /* NOLINTEND(clang-analyzer-valist.Uninitialized) */
         va_end(values);
         length = p->length + (size_t)hri_max(added, 0);
         if (length < worker->text_room) {
