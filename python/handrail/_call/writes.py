@@ -13,6 +13,9 @@ def as_used(signature: Signature, checks: Sequence[Checks]) -> Signature:
     surely = {slot for each in checks for slot in each.written}
     perhaps = {slot for each in checks for slot in each.perhaps_written or ()}
     is_blind = any(each.perhaps_written is None for each in checks)
+    # What it seems to write through may be a number, which hides the real pointer.
+    numbers = [not (each.type.fields or each.type.target) for each in signature.parameters]
+    is_blind |= any((index, 0) in surely for index, is_number in enumerate(numbers) if is_number)
     parameters = []
     for index, parameter in enumerate(signature.parameters):
         sure, unsure = ({at for x, at in each if x == index} for each in (surely, perhaps))

@@ -68,7 +68,10 @@ class CheckedFile:
 
         reads, names = space.request.bounds == "all", original.users_files
         try:
-            self._modules = [module.CheckedModule(x, reads, names.get) for x in original.texts]
+            self._modules = [
+                module.CheckedModule(text, reads, space.request.on_cpu, names.get)
+                for text in original.texts
+            ]
         except CompileError as error:
             self._give_up(error)
 

@@ -147,6 +147,9 @@ def test_calls_results_and_recursion(place, overruns):
     assert place.get(y).tolist() == [0, 8]
     with raises("calls wrote y[2]"):
         place.run(overruns.calls[1, 1], y, x, 2, 5)
+    if place.device == "cuda":  # Larger frames might not fit in its stack.
+        assert "a call of _Z5depth" in overruns.calls.info.unchecked[0]
+        return
     with raises(f"calls read x[6] at {line('depth')}"):
         place.run(overruns.calls[1, 1], y, x, 0, 7)
 
@@ -184,7 +187,33 @@ def test_pointer_arithmetic(place, overruns):
         place.run(overruns.bytes_apart[1, 1], y, 20)
 
 
+def test_a_distance_between_pointers_is_not_a_pointer(place, overruns):
+    x, y = place.put(np.int8([1, 2, 3, 4])), place.zeros(4, np.int8)
+    place.run(overruns.mirrored[1, 1], [y], x, x[2:])
+    assert overruns.mirrored.info.writes == ("to",)
+    place.run(overruns.backwards[1, 1], [y, x, x[3:]])
+    assert place.get(y).tolist() == [0, 2, 3, 7]
+
+
+def test_an_offset_from_a_rebuilt_address_is_not_the_pointer(place, overruns):
+    y = place.zeros(1, np.int8)
+    address = y.ctypes.data if place.device == "cpu" else loading.address(y)
+    tagged, halves = np.uint64([address | 5 << 48]), np.uint64([address]).view(np.uint32)
+    place.run(overruns.unpacked[1, 1], *map(place.put, (tagged, halves, np.int64([0, 0]))))
+    assert place.get(y)[0] == 3
+    assert overruns.scaled.info.writes == ("y",)
+
+
+def test_an_unsigned_counter_that_steps_over_zero(place, overruns):
+    y, whole = place.in_a_row(np.zeros(8, np.float32))
+    with raises("past_zero wrote y[-1]"):
+        place.run(overruns.past_zero[1, 1], y, 7)
+    assert (place.get(whole)[: places.GUARD] == 77).all()
+
+
 def test_a_thread_that_has_failed_ends(place, overruns):
+    with raises("awaited wrote y[1]"):
+        place.run(overruns.awaited[1, 64], place.zeros(1), place.zeros(1, np.int32), 1)
     with raises("search read x[50]"):
         place.run(overruns.search[1, 1], place.zeros(1, np.int32), place.zeros(50, np.int32), 1)
     with raises("count_down wrote y[42949672"):

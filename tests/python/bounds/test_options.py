@@ -5,6 +5,7 @@ import pytest
 
 import handrail as hr
 import loading
+from handrail._compile.bounds.module import CheckedModule
 
 SOURCE = """
 __device__ int calls;
@@ -116,3 +117,28 @@ def test_checks_never_lower_the_threads_that_a_block_can_have():
     full = [name for name in dir(plain) if name[0] == "k" and 48 < plain[name].info.registers <= 64]
     assert full
     assert all(checked[name].info.registers <= 64 for name in full)
+
+
+def test_unusual_assembly_keeps_its_checks():
+    source = """
+    __global__ void bytes(char *y) {
+        asm volatile("{ .reg .b8 t; ld.b8 t, [%0]; st.b8 [%0+1], t; }" :: "l"(y + threadIdx.x));
+    }
+    __global__ void remote(const size_t *at) {
+        asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.u32 [%0], 1, [%1];"
+                     :: "l"(at[0]), "l"(at[1]));
+    }
+    __global__ void far(int *y) { y[(1L << 61) - 1 + threadIdx.x] = 1; }"""
+    module = loading.load(source=source, device="cuda", arch="sm_90")
+    assert module.bytes.info.unchecked == module.far.info.unchecked == ()
+    assert "st.async" in module.remote.info.unchecked[0]
+
+
+@pytest.mark.parametrize("request_for_more", ["", "setmaxnreg.inc.sync.aligned.u32 240;"])
+def test_a_kernel_that_asks_for_registers_gets_no_limit(request_for_more):
+    """With a limit of 32, it would wait for ever for its 240."""
+    text = f""".version 8.0\n.target sm_90a\n.entry k(.param .u64 y) {{
+        .reg .b64 %y; {request_for_more} ld.param.u64 %y, [y]; st.u32 [%y], 1; ret;
+    }}"""
+    checked = CheckedModule(text, True, False, str).text((), {"k": 32})
+    assert (".maxnreg 32" in checked) == (not request_for_more)

@@ -129,8 +129,8 @@ class AccessReader:
             read = values.number(size, 32)
         elif read.name == "selp" and 0 in (read.inputs[0].number, read.inputs[1].number):
             yes, no, test = read.inputs
-            source = self._only_if(source, values.get("not.pred", 1, test) if no.number else test)
-            read = no if no.number else yes
+            read, test = (yes, test) if no.number == 0 else (no, values.get("not.pred", 1, test))
+            source = self._only_if(source, test)
         return [*self._sized(source, read, size), to]
 
     def _sized(self, access: Access, size: Value, alignment: int) -> list[Access]:

@@ -19,7 +19,7 @@ from handrail._compile.ptx.model import Directive, Function, Instruction, Variab
 ASSERT = "__assertfail"
 # These write nothing that their callers can reach.
 _HARMLESS = (ASSERT, "vprintf", "malloc", "free")
-_PUBLISHES = re.compile(r"(st|atom)(?!.*\.(shared|local))\..*\.[bsu]64")
+_PUBLISHES = re.compile(r"(st|atom)(?!.*\.(shared|local))(\..*)?\.[bsu]64")
 
 Slot = tuple[int, int]
 """A parameter's index, and an offset in it."""
@@ -111,7 +111,7 @@ class Analysis:
     def _is_followed(self, access: Access) -> bool:
         origins = self.origins.of(access.pointer)
         spaces = {getattr(self.origins.variable(each), "space", "") for each in origins}
-        if len(origins) == 1 and access.space not in ("", "global", *spaces):
+        if len(origins) == 1 and access.width and access.space not in ("", "global", *spaces):
             return not self.function.is_kernel or next(iter(origins)).op != "parameter"
         return bool(origins and access.width)
 

@@ -73,9 +73,12 @@ class Failure:
     def finish(self, failing: list[Block]) -> None:
         """`failing` are the blocks after which a thread may carry a failure."""
         tainted = reached_from(failing)
+        polls = False
         for turns in self._analysis.turns.values():
-            self._bound(turns, tainted, not turns.loop.blocks.isdisjoint(failing))
+            polls |= self._bound(turns, tainted, not turns.loop.blocks.isdisjoint(failing))
         for block in self._analysis.flow.blocks:
+            if polls and block in tainted and self.leaving != Leaving.NOBODY:
+                self._leave_barriers(block)
             tangled = any(
                 x.order >= block.order and not block.dominates(x) for x in block.predecessors
             )
@@ -84,8 +87,9 @@ class Failure:
             if block.last:
                 self._end(block, block.last, tainted)
 
-    def _bound(self, turns: Turns, tainted: set[Block], has_checks: bool) -> None:
-        """A loop may owe its end to a fault, or to data that a failure has replaced."""
+    def _bound(self, turns: Turns, tainted: set[Block], has_checks: bool) -> bool:
+        """A loop may owe its end to a fault, or to data that a failure has replaced. Says whether
+        it may be waiting for another thread."""
         header, count = turns.loop.header, turns.counted
         point = after(header, header.start)
         is_open = not count and turns.depends_on_data()
@@ -97,12 +101,17 @@ class Failure:
         if may_spin and header in tainted:
             self.leave(point)
         is_innermost = all(each.loop is turns.loop for each in turns.loop.blocks)
-        if (
-            is_open
-            and is_innermost
-            and any(_SEES_OTHER_THREADS.match(each.op) for each in turns.instructions)
-        ):
+        sees_others = any(_SEES_OTHER_THREADS.match(each.op) for each in turns.instructions)
+        if polls := is_open and is_innermost and sees_others:
             self._poll(point)
+        return polls
+
+    def _leave_barriers(self, block: Block) -> None:
+        """Or it would wait there, with its report, for threads that are waiting for it."""
+        for at in range(block.start, block.end):
+            each = self._analysis.body.statements[at]
+            if isinstance(each, Instruction) and each.name in ("bar", "barrier"):
+                self.leave(before(block, at))
 
     def _poll(self, point: Point) -> None:
         """Now and then, a thread that may be waiting for another asks if the launch has failed."""

@@ -118,6 +118,9 @@ class Turns:
         step = self.stride(counter)
         if not step or relation not in (("ne", "lt", "le") if step > 0 else ("ne", "gt", "ge")):
             return None
+        least = (limit.number or 0) + (relation == "gt")
+        if relation in ("gt", "ge") and not is_signed and least < -step:  # It may step over 0.
+            return None
         start = self.at(counter, self._values.number(0, 64))
         low, high = (start, limit) if step > 0 else (limit, start)
         return self._count(low, high, abs(step), relation, is_signed)

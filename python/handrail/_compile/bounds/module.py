@@ -16,16 +16,20 @@ from handrail._types.bounds import Checks, Sites
 
 _FIRST_ARCHITECTURE = 70
 _MOST_SITES = 1 << 16
+_CALL = re.compile(r"\bcall\b[^;]*;")
 _NAMED = re.compile(r"mov\.[ub]64\s+%\w+,\s*([A-Za-z_$][\w$]*);")
 
 
 class CheckedModule:
     """`users_name` gives the name of a file of the user's, or None for one of CUDA's."""
 
-    def __init__(self, text: str, reads: bool, users_name: Callable[[str], str | None]) -> None:
+    def __init__(
+        self, text: str, reads: bool, on_cpu: bool, users_name: Callable[[str], str | None]
+    ) -> None:
         self._module = module = parser.module(text)
         self._reads, self._functions, self._variables = reads, module.functions, module.variables
         self._users = {at: users_name(path) for at, path in module.files.items()}
+        self._on_cpu, self._reached = on_cpu, _reached(self._functions)
         self._analyses: dict[str, Analysis] = {}
         self._unfinished: set[str] = set()
         self._callees: dict[str, Callee] = {}
@@ -58,7 +62,8 @@ class CheckedModule:
 
     def _limited(self, item: Function, registers: int | None) -> Function:
         kernel = self._rewritten[item.name]
-        is_free = registers and ".maxnreg" not in kernel.attributes
+        # With no limit the assembler ignores setmaxnreg. With ours, that would wait for ever.
+        is_free = registers and not re.search(r"\.maxnreg|setmaxnreg", str(kernel))
         limit = f"\n.maxnreg {registers}" if is_free else ""
         return kernel._replace(
             attributes=kernel.attributes + limit, code=None if item.code is None else kernel.code
@@ -83,7 +88,8 @@ class CheckedModule:
         )
         if not self._needs_checks(analysis):
             return plain
-        leaving = Leaving.of("".join(each.function.code or "" for each in (analysis, *called)))
+        names = (kernel.name, *self._reached[kernel.name])
+        leaving = Leaving.of("".join(self._functions[name].code or "" for name in names))
         own = self._rewrite(analysis, slots_of(analysis, self._slots), leaving)
         parts = [own]
         for name in (x.function.name for x in called if x.function.name in self._callees):
@@ -110,7 +116,10 @@ class CheckedModule:
         return plain._replace(layout=packed, sites=zlib.compress(pickle.dumps(sites), 1))
 
     def _is_defined(self, name: str) -> bool:
-        """A function with its own shared memory cannot be copied."""
+        """A function with its own shared memory cannot be copied. Nor can a recursive one for a
+        GPU: the copy's frames are larger, and the stack that it must fit in is fixed."""
+        if not self._on_cpu and name in self._reached.get(name, ()):
+            return False
         function = self._functions.get(name)
         code = function.code if function and not function.is_kernel else None
         return code is not None and not re.search(r"^\s*\.shared\s", code, re.MULTILINE)
@@ -200,6 +209,21 @@ class CheckedModule:
             return "an unknown line"
         file, line, _ = self._users_place(place)
         return f"{self._users.get(file) or self._module.files.get(file)}:{line}"
+
+
+def _reached(functions: Mapping[str, Function]) -> dict[str, set[str]]:
+    """What each calls by name, directly or through others."""
+    direct = {
+        name: functions.keys() & model.NAME.findall(" ".join(_CALL.findall(each.code or "")))
+        for name, each in functions.items()
+    }
+    reached: dict[str, set[str]] = {name: set() for name in functions}
+    for name, found in reached.items():
+        newest = direct[name]
+        while newest:
+            found |= newest
+            newest = {x for each in newest for x in direct[each]} - found
+    return reached
 
 
 def _size(parameters: tuple[model.Variable, ...]) -> int:

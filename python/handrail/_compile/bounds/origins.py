@@ -12,6 +12,7 @@ from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Instruction, Variable
 
 _ALL_BITS = 64
+_ADDRESS_MASKS = range(1 << 40, 1 << 57)
 
 
 class Kind(IntEnum):
@@ -33,6 +34,8 @@ class Fact(NamedTuple):
     """Whether it depends on a pointer's low bits, as when a byte is reached through its word."""
     narrow: bool = False
     """Whether 32 bits hold it, as they do an address in shared memory."""
+    reduced: bool = False
+    """Whether something that may be a pointer has been subtracted from it."""
 
 
 class Origins:
@@ -116,7 +119,9 @@ class Origins:
         if name == "selp":
             return _joined(facts[:2])
         if name in ("add", "sub"):
-            return self._sum(name, a, b)._replace(zeros=min(a.zeros, b.zeros), rounded=rounded)
+            reduced = a.reduced or b.reduced or (name == "sub" and b.kind == Kind.EITHER != a.kind)
+            zeros = min(a.zeros, b.zeros)
+            return self._sum(name, a, b)._replace(zeros=zeros, rounded=rounded, reduced=reduced)
         if name == "cvta":
             narrow = ".to." in value.op and not is_global_conversion(value)
             origins = a.origins if a.kind else self._nowhere
@@ -126,13 +131,16 @@ class Origins:
         if name in ("min", "max") and max(a.kind, b.kind) >= Kind.POINTER:
             return _joined(facts)._replace(kind=a.kind if _is_one_array(a, b) else Kind.LOST)
         mask = value.inputs[-1].number
+        if name == "xor" and a.kind == b.kind == Kind.EITHER:  # It may turn one into another.
+            return Fact(Kind.EITHER, self._nowhere, 0)
         if name in ("and", "or", "xor") and (a.kind or b.kind):
             if name != "and" or (mask or 0) < 0:
                 return self._sum("add", a, b)._replace(zeros=0, rounded=True)
             if mask is None and max(a.kind, b.kind) >= Kind.POINTER:
                 return Fact(Kind.LOST, a.origins | b.origins, 0)
         rounded |= name in ("and", "rem", "cvt", "bfe") and max(a.kind, b.kind) >= Kind.POINTER
-        return Fact(Kind.NUMBER, self._nowhere, _zeros(value, a, b), rounded)
+        kind = Kind.EITHER if _may_build_address(value) else Kind.NUMBER
+        return Fact(kind, self._nowhere, _zeros(value, a, b), rounded)
 
     def _sum(self, name: str, a: Fact, b: Fact) -> Fact:
         if not a.kind and not b.kind:
@@ -140,6 +148,8 @@ class Origins:
         if name == "sub" and _is_one_array(a, b):
             return Fact(Kind.NUMBER, self._nowhere, 0)
         if b.kind >= Kind.POINTER and (name == "sub" or a.kind >= Kind.POINTER):
+            return Fact(Kind.LOST, a.origins | b.origins, 0)
+        if name == "add" and a.kind and b.kind and any(map(_may_be_distance, (a, b))):
             return Fact(Kind.LOST, a.origins | b.origins, 0)
         if name == "add" and a.kind == b.kind:
             return a._replace(origins=a.origins | b.origins)
@@ -155,7 +165,7 @@ class Origins:
             origins = own if has_extent(variable) else self._nowhere
             return Fact(Kind.POINTER, origins, _ALL_BITS, narrow=variable.space != "global")
         if value.bits != 64 or not (value.op == "parameter" or _may_carry_pointer(value.detail)):
-            return Fact(Kind.NUMBER, self._nowhere, 0)
+            return Fact(Kind.EITHER if _may_build_address(value) else Kind.NUMBER, self._nowhere, 0)
         if value in self._pointers:
             return Fact(Kind.POINTER, own, _ALL_BITS)
         return Fact(Kind.EITHER, own, 0)
@@ -198,6 +208,21 @@ def _may_carry_pointer(instruction: object) -> bool:
     )
 
 
+def _may_build_address(value: Value) -> bool:
+    """Taken for a number, it would make an offset that is added to it seem to be the pointer."""
+    if value.bits != 64:
+        return False
+    if value.op == "opaque":
+        made = value.detail
+        return not isinstance(made, Instruction) or made.name in ("bfi", "mapa", "alloca")
+    number = (value.inputs and value.inputs[-1].number) or 0
+    return number in _ADDRESS_MASKS if value.name == "and" else number == 1 << 32
+
+
+def _may_be_distance(fact: Fact) -> bool:
+    return fact.kind == Kind.POINTER and fact.reduced
+
+
 def _is_one_array(a: Fact, b: Fact) -> bool:
     return a.kind == b.kind == Kind.POINTER and a.origins == b.origins and len(a.origins) == 1
 
@@ -209,6 +234,7 @@ def _joined(facts: list[Fact]) -> Fact:
         min(each.zeros for each in facts),
         any(each.rounded for each in facts),
         any(each.narrow for each in facts),
+        any(each.reduced for each in facts),
     )
 
 

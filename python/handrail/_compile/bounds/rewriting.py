@@ -192,7 +192,7 @@ class Rewriter:
         rest = [(term, count) for term, count in terms.items() if term is not origin]
         is_index = origin in terms and terms[origin] == 1 and len(rest) == 1
         is_index = is_index and rest[0][0].name == "cvt" and 0 < rest[0][1] < 1 << 31
-        if is_index and len(self._layout.limits) < _MOST_INDEX_LIMITS:
+        if is_index and abs(constant) < 1 << 62 and len(self._layout.limits) < _MOST_INDEX_LIMITS:
             (extended, scale), bits = rest[0], 32
             value, is_signed = extended.inputs[0], extended.op == "cvt.s64.s32"
             limits = Limits(
@@ -334,4 +334,5 @@ class Rewriter:
 
 
 def _zeroing(register: str, bits: int) -> str:
-    return f"mov.b128 {register}, {{0, 0}};" if bits == 128 else f"mov.b{bits} {register}, 0;"
+    op = "cvt.u8.u32" if bits == 8 else f"mov.b{bits}"
+    return f"{op} {register}, {'{0, 0}' if bits == 128 else 0};"

@@ -124,6 +124,25 @@ __global__ void between(float *y, const float *first, const float *last) {
         y[p - first] = *p;
 }
 
+__global__ void mirrored(char **to, const char *first, const char *p) {
+    to[0][p - first] = *p;
+}
+
+__global__ void backwards(char **ends) {
+    char *to = ends[0], *first = ends[1];
+    for (char *p = ends[2]; p > first; p--)
+        to[p - first] = *p + to[p - first - 1];
+}
+
+__global__ void unpacked(const size_t *tagged, const unsigned *halves, const long *offsets) {
+    ((char *)(*tagged & 0xFFFFFFFFFFFF))[offsets[0]] += 1;
+    ((char *)((size_t)halves[1] << 32 | halves[0]))[offsets[1]] += 2;
+}
+
+__global__ void scaled(char *y, size_t unit, size_t offset) {
+    ((char *)((size_t)y / unit * (unit | 1)))[offset] = 1;
+}
+
 __global__ void rebuilt(unsigned high, unsigned low, long index) {
     ((float *)((size_t)high * 0x100000000 + low))[index] = 1; // rebuilt
 }
@@ -138,6 +157,23 @@ __global__ void search(int *where, const int *x, int wanted) {
 __global__ void count_down(float *y, unsigned n) {
     for (unsigned i = n - 1; i != 0xFFFFFFF0; i--)
         y[i] = 1;
+}
+
+__global__ void past_zero(float *y, size_t n) {
+    for (size_t i = n; i > 2; i -= 4)
+        y[i] = 1;
+}
+
+__global__ void awaited(float *y, volatile int *flag, int index) {
+    if (threadIdx.x == 0) {
+        y[index] = 1;
+        *flag = 1;
+    } else {
+        while (*flag == 0) {
+        }
+    }
+    __syncthreads();
+    y[0] = 2;
 }
 
 __global__ void steps(float *y, int step, int n) {
