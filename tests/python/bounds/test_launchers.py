@@ -107,5 +107,5 @@ def test_kernels_that_could_miss_their_extents_are_left_unchanged(tmp_path):
     assert y[0] == 1
     source = """__global__ void k(float *y) { *y = 1; }
         void *handle() { cudaFunction_t f; cudaGetFuncBySymbol(&f, (void *)k); return f; }"""
-    unchecked = hr.load(source=source, device="cuda", arch="sm_90").k.info.unchecked
-    assert unchecked == ("all: the host code calls cudaGetFuncBySymbol",)
+    (checks,) = hr.load(source=source, device="cuda", arch="sm_90")._build.binaries[0].checks
+    assert checks.unchecked == ("all: the host code calls cudaGetFuncBySymbol",)
