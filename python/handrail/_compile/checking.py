@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
-from handrail._compile.binary import resources
+from handrail._compile.binary import ptx, resources
 from handrail._compile.tools.device_compiler import DeviceCompiler, Translation
 from handrail._compile.tools.workspace import Workspace
 from handrail._types.bounds import Checks
@@ -60,6 +60,7 @@ class CheckedFile:
     def __init__(self, space: Workspace, original: Original) -> None:
         self._space, self.original = space, original
         self._modules: list[CheckedModule] = []
+        self._checks: list[Checks] = []
         self._unchanged: dict[str, str] = {}
         """Why each such kernel must do without."""
         if space.request.bounds == "off":
@@ -72,8 +73,12 @@ class CheckedFile:
                 module.CheckedModule(text, reads, space.request.on_cpu, names.get)
                 for text in original.texts
             ]
-        except CompileError as error:
+        except Exception as error:  # PTX that the rewrite does not expect may still be right.
+            kernels = (each.name for each in ptx.functions(original.texts[0]) if each.is_kernel)
+            self._checks = [Checks(name, 0) for name in kernels]
             self._give_up(error)
+        else:
+            self._checks = [each for made in self._modules for each in made.kernels.values()]
 
     @property
     def checks(self) -> tuple[Checks, ...]:
@@ -85,7 +90,7 @@ class CheckedFile:
                 else checks
             )
 
-        return tuple(final(each) for module in self._modules for each in module.kernels.values())
+        return tuple(map(final, self._checks))
 
     def launched_on_device(self) -> set[str]:
         return {name for each in self._modules for name in each.launched_on_device()}
@@ -122,8 +127,8 @@ class CheckedFile:
             x.text(self._unchanged, most) for x, most in zip(self._modules, limits, strict=True)
         ]
 
-    def _give_up(self, error: CompileError) -> None:
-        said = str(error).splitlines()[0]
+    def _give_up(self, error: Exception) -> None:
+        said = (str(error) if isinstance(error, CompileError) else repr(error)).splitlines()[0]
         self._space.remarks.append(f"These kernels run without bounds checks: {said}")
         self.leave({each.symbol: said for each in self.checks})
 

@@ -142,3 +142,16 @@ def test_a_kernel_that_asks_for_registers_gets_no_limit(request_for_more):
     }}"""
     checked = CheckedModule(text, True, False, str).text((), {"k": 32})
     assert (".maxnreg 32" in checked) == (not request_for_more)
+
+
+def test_code_that_the_rewrite_cannot_take_runs_unchecked_and_says_so(monkeypatch, tmp_path):
+    def fail(*_):
+        raise IndexError("unexpected")
+
+    monkeypatch.setattr("handrail._compile.bounds.module.CheckedModule", fail)
+    with pytest.warns(hr.CompileWarning, match="run without bounds checks.*unexpected"):
+        module = loading.load(source=f"// {tmp_path}{SOURCE}", device="cpu")
+    assert module.shift.info.unchecked == ("all: IndexError('unexpected')",)
+    y = np.zeros(1, np.float32)
+    module.shift[1, 1](y, np.float32([1, 2]), 0)
+    assert y[0] == 2

@@ -9,9 +9,12 @@ from handrail._types.model import VOID, Signature
 
 
 def checks_by_symbol(binary: Binary) -> dict[str, tuple[Checks, ...]]:
-    """One for each architecture. Files that share a kernel have agreed on its layout."""
+    """One for each architecture. Files that share a kernel give it one layout, or none.
+
+    A copy that has none ignores the extra argument.
+    """
     found: dict[str, dict[int, Checks]] = {}
-    for each in binary.checks:
+    for each in sorted(binary.checks, key=lambda each: not each.layout):
         found.setdefault(each.symbol, {}).setdefault(each.architecture, each)
     return {symbol: tuple(each.values()) for symbol, each in found.items()}
 
