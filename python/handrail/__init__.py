@@ -19,6 +19,7 @@ except ImportError as _error:
 from handrail._call.bind import bind
 from handrail._call.escapes import address, strided
 from handrail._call.load import load, variable
+from handrail._call.outputs import output
 from handrail._diagnose.audit import audit
 from handrail._diagnose.checked import checked, synchronize
 from handrail._frameworks.view import View, view
@@ -82,6 +83,7 @@ __all__ = [
     "gemm",
     "load",
     "matmul",
+    "output",
     "release_workspace",
     "rgb_gradient",
     "strided",

@@ -121,12 +121,13 @@ hr_status hri_call_add_array(hri_call *call, const char *name, const hri_ctype *
     if (!offer.as_records)
         HRI_TRY(check_dtype(name, target, tensor->type));
     if (offer.read_only && rule.access == HRI_WRITES)
-        return HRI_REFUSE("%s is read-only or immutable, but it is written. Pass a writable array.",
+        return HRI_REFUSE("%s is read-only or immutable, but it is written. Pass a writable array, "
+"or hr.output(...).",
                           name);
     if (offer.read_only && hri_may_write(target, rule))
         return HRI_REFUSE("%s is read-only or immutable, but its parameter is not const, so it may "
-                          "be written. Pass a writable array. If it is only read, make it const, "
-                          "or use declare(reads=[...]).",
+                          "be written. Pass a writable array, or hr.output(...). If it is only "
+                          "read, make it const, or use declare(reads=[...]).",
                           name);
     int64_t count = hri_tensor_count(tensor);
     if (count > 0) {

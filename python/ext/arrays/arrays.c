@@ -185,6 +185,14 @@ static int check_writable(const hrpy_array *array, const char *name) {
     return 0;
 }
 
+static int freeze_unless_unpublished(hrpy_array *array) {
+    PyObject *id = PyLong_FromVoidPtr(array->object);
+    const int found = id ? PySet_Contains(array->framework->unpublished, id) : -1;
+    Py_XDECREF(id);
+    array->readonly = found != 1;
+    return found < 0 ? -1 : 0;
+}
+
 int hrpy_array_open(hrpy_array *array, PyObject *object, const char *name, unsigned flags) {
     /* Tracers and Dask arrays are of types that are never accepted. */
     array->framework = hrpy_framework_of(object, flags & HRPY_ONLY_PLAIN ? NULL : name);
@@ -200,10 +208,9 @@ int hrpy_array_open(hrpy_array *array, PyObject *object, const char *name, unsig
         result = read_tensor(array, name, flags);
     if (result == 0 && (flags & HRPY_WRITE))
         result = check_writable(array, name);
-    if (result != 0) {
+    if (result == 0 && array->framework->immutable)
+        result = freeze_unless_unpublished(array);
+    if (result != 0)
         hrpy_array_close(array);
-        return result;
-    }
-    array->readonly |= array->framework->immutable;
-    return 0;
+    return result;
 }

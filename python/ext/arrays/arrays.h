@@ -28,6 +28,8 @@ typedef struct hrpy_framework {
     PyObject *adapter; /* a handrail._frameworks.Framework */
     hrpy_protocol protocol;
     bool immutable, has_dtype;
+    bool stands_in;         /* for the arrays of a trace, which have no memory yet */
+    PyObject *unpublished;  /* NULL, or the ids of immutable arrays that may still be written */
     bool stream_ordered;    /* its device memory is freed in order on a current stream */
     PyObject *mark_written; /* takes a tuple of changed arrays, or is None */
     PyObject *trace_probes; /* NULL, or functions of which one gives true if a tracer may run */

@@ -54,6 +54,8 @@ static PyObject *new_framework(PyObject *adapter) {
                            .immutable = hrpy_get_integer(adapter, "immutable"),
                            .stream_ordered = hrpy_get_integer(adapter, "stream_ordered"),
                            .has_dtype = hrpy_get_integer(adapter, "has_dtype"),
+                           .stands_in = hrpy_get_integer(adapter, "stands_in"),
+                           .unpublished = hrpy_get(adapter, "unpublished"),
                            .mark_written = hrpy_get_object(adapter, "mark_written"),
                            .trace_probes = hrpy_get(adapter, "trace_probes")};
     if (self.protocol == HRPY_TORCH && !read_torch(adapter, &self))

@@ -59,7 +59,12 @@ int hrpy_convert_held(hrpy_call *call, hrpy_held *held, const hrpy_target *to) {
             return -1;
         Py_DECREF(checked);
     }
-    return hrpy_check(hri_call_add_array(&call->call, to->name, target, to->rule, offer, to->slot));
+    hri_rule rule = to->rule;
+    if (held->array.framework->stands_in) {
+        rule.residence = HRI_ANYWHERE;
+        call->lacks_sizes |= !hrpy_get_integer(held->object, "is_sized");
+    }
+    return hrpy_check(hri_call_add_array(&call->call, to->name, target, rule, offer, to->slot));
 }
 
 PyObject *hrpy_hook(const char *name, const char *format, ...) {

@@ -58,6 +58,7 @@ typedef struct hrpy_call {
     hrpy_stream_slot *stream_slots;
     hrpy_cell *cell;          /* set when the values are for this cell, and not for a callee */
     bool has_cells;           /* with pointers in them */
+    bool lacks_sizes;         /* a stand-in's shape is not known yet */
     struct hrpy_stale *stale; /* these two are handles.c's */
     PyObject *destroyed;
     hri_call call;

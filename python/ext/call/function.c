@@ -1,5 +1,5 @@
 /* _native.Function: overloads, with launch options. Setting an option gives a copy. */
-#include "ext/call/invoke.h"
+#include "ext/call/plan.h"
 
 #include <structmember.h>
 
@@ -32,6 +32,30 @@ static PyObject *keep_unless_failed(function *self, int result) {
     return (PyObject *)self;
 }
 
+/* What C has refused may be a tracer's. Gives what `name` of handrail._call.tracing makes of it, or
+ * else NULL, with the refusal still set. */
+static PyObject *offer_to_tracers(const char *name, void *self, PyObject *arguments,
+                                  PyObject *keywords) {
+    if (!PyErr_ExceptionMatches(hrpy_errors[HR_ERROR_ARGUMENT]))
+        return NULL;
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *offer = hrpy_import("handrail._call.tracing", "offer");
+    PyObject *result = offer ? PyObject_CallFunction(offer, "OsOO", self, name, arguments,
+                                                     keywords ? keywords : Py_None)
+                             : NULL;
+    Py_XDECREF(offer);
+    if (result == Py_NotImplemented) {
+        Py_DECREF(result);
+        PyErr_Restore(type, value, traceback);
+        return NULL;
+    }
+    Py_XDECREF(type);
+    Py_XDECREF(value);
+    Py_XDECREF(traceback);
+    return result;
+}
+
 static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
     PyObject *overloads;
     function *self = PyArg_ParseTuple(arguments, "O", &overloads) ? hrpy_instance_new(class) : NULL;
@@ -59,8 +83,13 @@ static void destroy(function *self) {
     hrpy_instance_free(self);
 }
 
+/* To read one of PyTorch's would fix its value in the trace. */
+static bool is_symbolic(PyObject *object) {
+    return !PyLong_CheckExact(object) && PyObject_HasAttrString(object, "__sym_float__");
+}
+
 static bool read_count(PyObject *object, int64_t *count) {
-    *count = PyBool_Check(object) ? -1 : PyNumber_AsSsize_t(object, NULL);
+    *count = PyBool_Check(object) || is_symbolic(object) ? -1 : PyNumber_AsSsize_t(object, NULL);
     if (*count < 0)
         PyErr_Clear();
     return *count >= 0;
@@ -111,7 +140,8 @@ static PyObject *subscript(function *self, PyObject *index) {
         return NULL;
     bool failed = set_grid(&other->options, PyTuple_GetItem(index, 0)) < 0 ||
                   set_block(&other->options, PyTuple_GetItem(index, 1)) < 0;
-    return keep_unless_failed(other, -failed);
+    PyObject *made = keep_unless_failed(other, -failed);
+    return made ? made : offer_to_tracers("configure", self, index, NULL);
 }
 
 static int set_extent(hrpy_options *options, PyObject *shape, PyObject *block) {
@@ -136,7 +166,9 @@ static PyObject *over(PyObject *self, PyObject *arguments, PyObject *keywords) {
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "O|O:over", names, &shape, &block))
         return NULL;
     function *other = copy((function *)self);
-    return other ? keep_unless_failed(other, set_extent(&other->options, shape, block)) : NULL;
+    PyObject *made =
+        other ? keep_unless_failed(other, set_extent(&other->options, shape, block)) : NULL;
+    return made ? made : offer_to_tracers("over", self, arguments, keywords);
 }
 
 static int set_stream(function *self, PyObject *stream) {
@@ -203,30 +235,41 @@ static PyObject *configure(PyObject *self, PyObject *arguments, PyObject *keywor
                   (bounds != Py_None && set_bounds(&other->options, bounds) < 0) ||
                   (cluster != Py_None && set_cluster(&other->options, cluster) < 0) ||
                   (cooperative != Py_None && set_cooperative(&other->options, cooperative) < 0);
-    return keep_unless_failed(other, -failed);
+    PyObject *made = keep_unless_failed(other, -failed);
+    return made ? made : offer_to_tracers("configure", self, arguments, keywords);
+}
+
+static bool is_launched(const function *self) {
+    return self->options.has_grid || self->options.has_block;
+}
+
+/* The result lasts as long as self->overloads, and so is borrowed. */
+static PyObject *choose(function *self, PyObject *key, PyObject *arguments, PyObject *keywords) {
+    PyObject *overload = PyObject_CallMethod(self->overloads, "choose", "ONOO", key,
+                                             PyBool_FromLong(is_launched(self)), arguments,
+                                             keywords ? keywords : Py_None);
+    Py_XDECREF(overload);
+    return overload;
 }
 
 /* Tries the overload that such arguments prefer, and leaves the rest to Overloads.choose. */
-static PyObject *call(function *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *dispatch(function *self, PyObject *arguments, PyObject *keywords,
+                          PyObject **overload) {
     const hrpy_options *options = &self->options;
     bool accepted = false;
-    if (self->only)
+    if ((*overload = self->only))
         return hrpy_invoke(self->only, options, arguments, keywords, &accepted);
-    const bool launched = options->has_grid || options->has_block;
-    PyObject *key = hrpy_choice_key(launched, arguments, keywords);
+    PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords);
     if (!key)
         return NULL;
-    PyObject *overload = PyDict_GetItemWithError(self->chosen, key);
+    *overload = PyDict_GetItemWithError(self->chosen, key);
     PyObject *result =
-        overload ? hrpy_invoke(overload, options, arguments, keywords, &accepted) : NULL;
+        *overload ? hrpy_invoke(*overload, options, arguments, keywords, &accepted) : NULL;
     if (!accepted &&
         (!PyErr_Occurred() || PyErr_ExceptionMatches(hrpy_errors[HR_ERROR_ARGUMENT]))) {
         PyErr_Clear();
-        overload =
-            PyObject_CallMethod(self->overloads, "choose", "ONOO", key, PyBool_FromLong(launched),
-                                arguments, keywords ? keywords : Py_None);
-        result = overload ? hrpy_invoke(overload, options, arguments, keywords, &accepted) : NULL;
-        Py_XDECREF(overload);
+        *overload = choose(self, key, arguments, keywords);
+        result = *overload ? hrpy_invoke(*overload, options, arguments, keywords, &accepted) : NULL;
     }
     Py_DECREF(key);
     return result;
@@ -253,6 +296,54 @@ static PyObject *occupancy(PyObject *self, PyObject *arguments) {
                      : Py_BuildValue("(id)", shared, share);
 }
 
+/* One that is inside a list or a struct is found only once it has been refused. */
+static bool has_output(PyObject *arguments, PyObject *keywords) {
+    for (Py_ssize_t i = Py_SIZE(arguments); i > 0; i--)
+        if (Py_IS_TYPE(PyTuple_GetItem(arguments, i - 1), hrpy_output_class))
+            return true;
+    PyObject *value;
+    for (Py_ssize_t at = 0; keywords && PyDict_Next(keywords, &at, NULL, &value);)
+        if (Py_IS_TYPE(value, hrpy_output_class))
+            return true;
+    return false;
+}
+
+static PyObject *call_with_outputs(function *self, PyObject *arguments, PyObject *keywords) {
+    static PyObject *in_python;
+    if (!in_python && !(in_python = hrpy_import("handrail._call.outputs", "call")))
+        return NULL;
+    return PyObject_CallFunctionObjArgs(in_python, self, arguments, keywords, NULL);
+}
+
+static PyObject *call(function *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *overload, *result = has_output(arguments, keywords)
+                                      ? call_with_outputs(self, arguments, keywords)
+                                      : dispatch(self, arguments, keywords, &overload);
+    return result ? result : offer_to_tracers("__call__", self, arguments, keywords);
+}
+
+/* A call that takes no hr.output and no tracer. Gives (result,), or () if the function is void. */
+static PyObject *run(PyObject *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *overload, *result = dispatch((function *)self, arguments, keywords, &overload);
+    if (!result)
+        return NULL;
+    const bool is_void = ((hrpy_overload *)overload)->signature.result->kind == HRI_KIND_VOID;
+    PyObject *results = is_void ? PyTuple_New(0) : PyTuple_Pack(1, result);
+    Py_DECREF(result);
+    return results;
+}
+
+static PyObject *rehearse(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    function *self = (function *)object;
+    PyObject *overload = self->only;
+    if (!overload) {
+        PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords);
+        overload = key ? choose(self, key, arguments, keywords) : NULL;
+        Py_XDECREF(key);
+    }
+    return overload ? hrpy_plan_new(overload, &self->options, arguments, keywords) : NULL;
+}
+
 static PyMethodDef methods[] = {
     {"over", (PyCFunction)(void (*)(void))over, METH_VARARGS | METH_KEYWORDS,
      "over($self, shape, block=None)\n--\n\n"
@@ -271,6 +362,8 @@ static PyMethodDef methods[] = {
      "cooperatively by itself, and cooperative=True asks that for any other."},
     {"_occupancy", occupancy, METH_VARARGS, NULL},
     {"_with", with, METH_VARARGS, NULL},
+    {"_run", (PyCFunction)(void (*)(void))run, METH_VARARGS | METH_KEYWORDS, NULL},
+    {"_rehearse", (PyCFunction)(void (*)(void))rehearse, METH_VARARGS | METH_KEYWORDS, NULL},
     {0},
 };
 

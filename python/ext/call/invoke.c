@@ -81,7 +81,7 @@ static int convert_arguments(hrpy_call *call, PyObject *arguments, PyObject *key
         (signature->is_bound && convert_some(call, arguments, keywords, true) < 0) ||
         (call->has_cells && hrpy_lend_linked_cells(call) < 0))
         return -1;
-    return hrpy_check(hri_call_check_arrays(&call->call));
+    return call->lacks_sizes ? 0 : hrpy_check(hri_call_check_arrays(&call->call));
 }
 
 static int take_configured_stream(hrpy_call *call, const hrpy_options *options) {
@@ -196,6 +196,17 @@ PyObject *hrpy_invoke(PyObject *overload, const hrpy_options *options, PyObject 
         run(&call, (hrpy_overload *)overload, options) == 0)
         result = result_of(&call, options);
     return end(&call, signature, result);
+}
+
+int hrpy_rehearse(hrpy_call *call, hrpy_overload *overload, const hrpy_options *options,
+                  PyObject *arguments, PyObject *keywords) {
+    const hri_signature *signature = &overload->signature;
+    if (hrpy_call_begin(call, signature) == 0 && check_options(signature, options) == 0 &&
+        convert_arguments(call, arguments, keywords) == 0 &&
+        build_variant(overload, options->bounds) == 0)
+        return 0;
+    hrpy_name_error(signature);
+    return -1;
 }
 
 PyObject *hrpy_check_arguments(PyObject *overload, PyObject *arguments, PyObject *keywords) {

@@ -24,6 +24,10 @@ PyObject *hrpy_invoke(PyObject *overload, const hrpy_options *options, PyObject 
 /* Only the first step of that. Gives None. */
 PyObject *hrpy_check_arguments(PyObject *overload, PyObject *arguments, PyObject *keywords);
 
+/* Begins `call`, and does all that comes before running it. hrpy_call_end is always due. */
+int hrpy_rehearse(hrpy_call *call, hrpy_overload *overload, const hrpy_options *options,
+                  PyObject *arguments, PyObject *keywords);
+
 /* From choice.c. */
 PyObject *hrpy_choice_key(bool launched, PyObject *arguments, PyObject *keywords);
 extern PyMethodDef hrpy_choice_methods[];

@@ -5,7 +5,7 @@
 #define X(name) PyTypeObject *hrpy_##name##_class;
 HRPY_CALL_CLASSES(X)
 #undef X
-PyTypeObject *hrpy_strided_class, *hrpy_address_class;
+PyTypeObject *hrpy_strided_class, *hrpy_address_class, *hrpy_output_class;
 
 void *hrpy_instance_new(PyTypeObject *class) {
     return PyType_GenericAlloc(class, 0);

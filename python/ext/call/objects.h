@@ -15,8 +15,8 @@
 HRPY_CALL_CLASSES(X)
 #undef X
 
-/* Of what hr.strided and hr.address give. */
-extern PyTypeObject *hrpy_strided_class, *hrpy_address_class;
+/* Of what hr.strided, hr.address and hr.output give. */
+extern PyTypeObject *hrpy_strided_class, *hrpy_address_class, *hrpy_output_class;
 
 /* A zeroed instance of `class`, and the last step of its deallocation. */
 void *hrpy_instance_new(PyTypeObject *class);

@@ -8,7 +8,7 @@
 #include "fault/guard/guard.h"
 #include "fault/guard/incident.h"
 
-static long checked_depth;
+static _Atomic long checked_depth; /* XLA's threads read it */
 
 void hrpy_choose_checks(hri_call *call, bool zoned) {
     call->checked = checked_depth > 0;

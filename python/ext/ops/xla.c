@@ -2,8 +2,11 @@
  * threads, without the GIL. The call's one attribute lists the numbers below. */
 #include "ext/ext.h"
 
+#include <stdlib.h>
+
 #include "core/types.h"
 #include "cuda/driver.h"
+#include "ext/call/plan.h"
 #include "ext/ops/xla.h"
 #include "ops/operation.h"
 
@@ -15,6 +18,9 @@ enum { OPERATION, TF32, MEMORY_LIMIT, PARAMETERS };
 
 /* Alone in the attribute, this asks only that the call's stream be noted. */
 #define MARK (-1)
+
+/* First in the attribute, this asks for the call that was kept under the next two numbers. */
+#define PLAN (-2)
 
 /* The stream on which MARK last ran, for each GPU. */
 static void *_Atomic marked_streams[HRI_MAX_GPUS];
@@ -29,6 +35,20 @@ static hr_array array_of(const hrpy_xla_buffer *buffer, hr_device device) {
     return array;
 }
 
+static hr_status run_plan(const hrpy_xla_frame *frame, const int64_t key[2], hr_device device,
+                          void *stream) {
+    const int64_t inputs = frame->arguments.count, count = inputs + frame->results.count;
+    hr_array *arrays = malloc((size_t)count * sizeof *arrays);
+    if (!arrays)
+        return HRI_NO_MEMORY((size_t)count * sizeof *arrays, "a call's arguments");
+    for (int64_t i = 0; i < count; i++)
+        arrays[i] = array_of(
+            i < inputs ? frame->arguments.items[i] : frame->results.items[i - inputs], device);
+    const hr_status status = hrpy_plan_run(key, arrays, count, stream);
+    free(arrays);
+    return status;
+}
+
 static hr_status run(const hrpy_xla_frame *frame, hr_device device, hr_options *options) {
     const hrpy_xla_array *numbers =
         frame->attributes.count == 1 ? frame->attributes.items[0] : NULL;
@@ -37,6 +57,8 @@ static hr_status run(const hrpy_xla_frame *frame, hr_device device, hr_options *
             marked_streams[device.id] = options->stream;
         return HR_OK;
     }
+    if (numbers && numbers->count == 3 && numbers->values[OPERATION] == PLAN)
+        return run_plan(frame, &numbers->values[1], device, options->stream);
     const hri_operation *operation =
         numbers && numbers->count ? hri_operation_at(numbers->values[OPERATION]) : NULL;
     int64_t inputs = frame->arguments.count;

@@ -1,4 +1,4 @@
-"""The two explicit ways around the argument checks."""
+"""What stands for an argument: the two ways around the checks, and what hr.output gives."""
 
 import operator
 from typing import Any
@@ -20,6 +20,17 @@ class Address:
 
     def __repr__(self) -> str:
         return f"hr.address({self._value:#x})"
+
+
+class Output:
+    __slots__ = ("_dtype", "_is_copy", "_like", "_shape")
+    _like: Any
+    _shape: tuple[int, ...] | None
+    _dtype: Any
+    _is_copy: bool
+
+    def __repr__(self) -> str:
+        return "hr.output(...)"
 
 
 def strided(array: Any) -> Strided:

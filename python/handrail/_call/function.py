@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail import _native
+from handrail._call import tracing
 from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
 from handrail._types.model import Signature
@@ -113,3 +114,6 @@ class Function(_native.Function):
 
     def __repr__(self) -> str:
         return f"<handrail function {'; '.join(self._overloads.declarations)}>"
+
+
+tracing.show_to_dynamo(Function)

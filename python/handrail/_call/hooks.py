@@ -11,6 +11,7 @@ from handrail._call.fields import fields_of  # noqa: F401
 from handrail._call.statuses import raise_status  # noqa: F401
 from handrail._call.streams import stream_of  # noqa: F401
 from handrail._frameworks import is_a
+from handrail._frameworks.stand_in import StandIn
 from handrail._types import unions
 from handrail._types.model import CType
 from handrail._types.records import check_records  # noqa: F401
@@ -29,6 +30,8 @@ def describe(value: Any) -> str:
         return f"the class {value.__name__}"
     if isinstance(value, _native.Function):
         return "a function"
+    if isinstance(value, StandIn):
+        return "a traced array"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"an array of shape {tuple(value.shape)}"
     return f"a {type(value).__name__}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
+from handrail._ops.routing import is_compiling
 from handrail._types.model import KEPT
 from handrail.errors import ArgumentError
 
@@ -37,6 +38,10 @@ class Namespace:
     def __getitem__(self, name: str) -> Any:
         if not isinstance(name, str):
             raise ArgumentError(f"A name must be a string, not {type(name).__name__}.")
+        if is_compiling():
+            from handrail._call.tracing.torch import member
+
+            return member(self, name, UnknownNameError)
         if name not in self.__made:
             self.__made[name] = self.__make(self.__prefix + name)
         return self.__made[name]
@@ -61,6 +66,8 @@ class Namespace:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_Namespace__"):
             raise AttributeError(name)
+        if is_compiling():
+            return self[name]
         value = vars(self)[name] = self[name]
         return value
 

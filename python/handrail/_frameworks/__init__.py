@@ -23,8 +23,10 @@ def offers(x: object, attribute: str) -> bool:
 
 def framework_of(x: Any, name: str) -> Framework:
     """The adapter for x's type. `name` is the argument's, for a refusal."""
-    from handrail._frameworks import cupy, generic, jax, numpy, torch
+    from handrail._frameworks import cupy, generic, jax, numpy, stand_in, torch
 
+    if isinstance(x, stand_in.StandIn):
+        return stand_in.StandIns()
     if is_a(x, "numpy.ma", "MaskedArray"):
         raise ArgumentError(
             f"{name} is a masked array, and its mask would be ignored. Pass its .filled(value)."

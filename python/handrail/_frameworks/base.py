@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from handrail import _native
 from handrail.errors import ArgumentError, DeviceMemoryError, OutOfMemoryError
 
 HOST, UNCHOSEN = -1, -2
@@ -99,6 +100,8 @@ class Framework(ABC):
     name: str
     protocol: Protocol
     immutable = False
+    unpublished: set[int] | None = None  # if so, the ids of new arrays that may yet be written
+    stands_in = False  # for the arrays of a trace
     stream_ordered = False  # device memory is freed in order on a current stream
     mark_written: Callable[[tuple[Any, ...]], object] | None = None  # hears of changed arrays
     trace_probes: tuple[Callable[[], object], ...] | None = None  # one is true if a tracer may run
@@ -130,6 +133,18 @@ class Framework(ABC):
                 f"Out of {place}: {self.name} could not allocate the {dtype} result of shape "
                 f"{shape}. Free some, or pass an out that is elsewhere, such as a memory map."
             ) from error
+
+    def gpu_of(self, x: Any) -> int:
+        """Its ordinal, or HOST."""
+        return _native.layout(x, "An argument")[1]
+
+    @abstractmethod
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        """A contiguous array beside `like`, whose shape and dtype are the defaults."""
+
+    @abstractmethod
+    def copy(self, x: Any) -> Any:
+        """A contiguous copy, beside x."""
 
     def cannot_hold(self, dtype: str, fix: str = "Choose another dtype") -> ArgumentError:
         """The refusal of a result type."""

@@ -41,3 +41,16 @@ class CuPy(Framework):
             raise self.cannot_hold(dtype)
         with like.device:
             return self._cupy.empty(shape, numpy_dtype(dtype))
+
+    def gpu_of(self, x: Any) -> int:
+        return int(x.device.id)
+
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        with like.device:
+            return self._cupy.zeros(
+                like.shape if shape is None else shape, numpy_dtype(dtype) if dtype else like.dtype
+            )
+
+    def copy(self, x: Any) -> Any:
+        with x.device:
+            return x.copy(order="C")

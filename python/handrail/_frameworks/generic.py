@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from handrail import _native
 from handrail._frameworks.base import (
     HOST,
     LEGACY_STREAM,
@@ -42,6 +43,22 @@ class _Generic(Framework):
         raise ArgumentError(
             f"handrail cannot create a {type(like).__name__} for the result. Pass one as out."
         )
+
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        _, gpu, own_dtype, own_shape, _ = _native.layout(like, "like")
+        made = self.allocate(like, own_shape if shape is None else shape, dtype or own_dtype, gpu)
+        address, _, _, shape, strides = _native.layout(made, "the output")
+        _native.copy(made, address, strides, np.zeros(shape, numpy_dtype(dtype or own_dtype)), True)
+        return made
+
+    def copy(self, x: Any) -> Any:
+        """The protocols have no way to ask for one, so the values visit the host."""
+        address, gpu, dtype, shape, strides = _native.layout(x, "copy")
+        _native.copy(x, address, strides, values := np.empty(shape, numpy_dtype(dtype)), False)
+        made = self.allocate(x, shape, dtype, gpu)
+        address, _, _, _, strides = _native.layout(made, "the output")
+        _native.copy(made, address, strides, values, True)
+        return made
 
 
 class DLPackProducer(_Generic):

@@ -17,6 +17,7 @@ from handrail.errors import ArgumentError
 _ALIGNMENT = 64  # JAX adopts host memory that is aligned so, and copies any other
 _TARGET = "handrail"
 _MARK = -1  # as in ext/ops/xla.c
+_unpublished: set[int] = set()
 
 
 @functools.cache
@@ -39,6 +40,14 @@ def _allocator(shape: tuple[int, ...], dtype: str, device: Any) -> Any:
     jax = sys.modules["jax"]
     sharding = jax.sharding.SingleDeviceSharding(device)
     return jax.jit(lambda: jax.numpy.zeros(shape, dtype), out_shardings=sharding).lower().compile()
+
+
+@functools.lru_cache(maxsize=256)
+def _copier(shape: tuple[int, ...], dtype: Any, device: Any) -> Any:
+    jax = sys.modules["jax"]
+    sharding = jax.sharding.SingleDeviceSharding(device)
+    jitted = jax.jit(jax.numpy.copy, in_shardings=sharding, out_shardings=sharding)
+    return jitted.lower(jax.ShapeDtypeStruct(shape, dtype)).compile()
 
 
 @functools.lru_cache(maxsize=256)
@@ -75,6 +84,7 @@ class Jax(DLPackProducer):
 
     def __init__(self) -> None:
         self._jax: Any = sys.modules["jax"]
+        self.unpublished = _unpublished
 
     def adapt(
         self, x: Any, name: str, may_copy: bool, records: bool, cause: Exception | None
@@ -103,6 +113,20 @@ class Jax(DLPackProducer):
         memory = np.empty(size + _ALIGNMENT, np.uint8)
         start = -memory.ctypes.data % _ALIGNMENT
         return memory[start : start + size].view(wanted).reshape(shape)
+
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        gpu = self.gpu_of(like)
+        made = self.empty(like, like.shape if shape is None else shape, dtype or like.dtype.name, gpu)
+        if gpu == HOST:
+            made.fill(0)
+        return made
+
+    def copy(self, x: Any) -> Any:
+        if self.gpu_of(x) != HOST:
+            return _run(_copier(x.shape, x.dtype, *x.devices()), x)
+        made = self.empty(x, x.shape, x.dtype.name, HOST)
+        made[...] = x
+        return made
 
     def publish(self, result: Any, like: Any, gpu: int) -> Any:
         """What `empty` gave, once its work is queued, as an array that JAX waits for."""

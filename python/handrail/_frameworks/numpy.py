@@ -80,6 +80,18 @@ class NumPy(Framework):
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str, gpu: int) -> Any:
         return np.empty(shape, numpy_dtype(dtype) if dtype == "bfloat16" else dtype)
 
+    def gpu_of(self, x: Any) -> int:
+        return HOST
+
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        like = np.asarray(memoryview(like) if isinstance(like, bytes) else like)
+        return np.zeros(
+            like.shape if shape is None else shape, numpy_dtype(dtype) if dtype else like.dtype
+        )
+
+    def copy(self, x: Any) -> Any:
+        return np.array(memoryview(x) if isinstance(x, bytes) else x, order="C")
+
 
 class Buffer(NumPy):
     """array.array, memoryview, ctypes arrays and the like. Their results are NumPy arrays."""

@@ -162,3 +162,15 @@ class PyTorch(Framework):
         if not hasattr(self._torch, dtype):
             raise self.cannot_hold(dtype)
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=like.device)
+
+    def gpu_of(self, x: Any) -> int:
+        return x.get_device()  # type: ignore[no-any-return]
+
+    def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
+        if dtype is None and shape is None:  # twice as quick
+            return self._torch.zeros_like(like, memory_format=self._torch.contiguous_format)
+        held = getattr(self._torch, dtype) if dtype else like.dtype
+        return like.new_zeros(like.shape if shape is None else shape, dtype=held)
+
+    def copy(self, x: Any) -> Any:
+        return x.clone(memory_format=self._torch.contiguous_format)

@@ -25,15 +25,15 @@ def _refuse_unless_default(**keywords: tuple[Any, Any]) -> None:
             )
 
 
-def _holds(dtype: str) -> bool:
+def holds(dtype: str) -> bool:
     return bool(jax.dtypes.canonicalize_dtype(numpy_dtype(dtype)).name == dtype)
 
 
-def _operand(x: Any, name: str) -> Any:
+def operand(x: Any, name: str) -> Any:
     if isinstance(x, jax.Array | jax.core.Tracer):
         return x
     x, dtype = checked(x, name)
-    if not _holds(dtype):
+    if not holds(dtype):
         raise ArgumentError(
             f"{name} is {dtype}, which JAX would narrow to 32 bits. "
             "Enable jax_enable_x64, or convert it first."
@@ -47,7 +47,7 @@ def _operand(x: Any, name: str) -> Any:
 
 def _emit(operation: Operation, inputs: Sequence[Any], keywords: Keywords) -> tuple[Any, ...]:
     shape, dtype = result_of(operation, inputs, keywords, jnp)
-    if not _holds(dtype.name):
+    if not holds(dtype.name):
         raise ArgumentError(
             f"The result's dtype is {dtype.name}, which JAX cannot hold. "
             "Enable jax_enable_x64, or pass a 32-bit dtype."
@@ -107,6 +107,6 @@ def call(
     _refuse_unless_default(
         out=(out, None), device=(device, "auto"), progress=(progress or None, None)
     )
-    inputs = [_operand(x, name) for x, name in zip(inputs, operation.inputs, strict=True)]
+    inputs = [operand(x, name) for x, name in zip(inputs, operation.inputs, strict=True)]
     results = _apply(operation, inputs, keywords)
     return results[0] if operation.outputs == 1 else results
