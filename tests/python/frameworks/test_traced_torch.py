@@ -1,5 +1,6 @@
 """Kernels and host functions under torch.compile, make_fx and torch.export."""
 
+import numpy as np
 import pytest
 
 import handrail as hr
@@ -8,7 +9,6 @@ from traced import DEVICES, LAUNCHER, host, kernels  # noqa: F401
 
 torch = pytest.importorskip("torch")
 make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
-Counter = pytest.importorskip("torch._dynamo.testing").CompileCounterWithBackend
 
 pytestmark = [needs_cxx, pytest.mark.filterwarnings("ignore")]
 devices = pytest.mark.parametrize("device", DEVICES)
@@ -40,14 +40,14 @@ def everything(mod):
 @devices
 @pytest.mark.parametrize("backend", ["aot_eager", "inductor"])
 def test_one_graph_serves_every_shape_and_scalar(backend, device):
-    work, counter = everything(kernels(device)), Counter(backend)
-    function = compiled(work, counter, dynamic=True)
+    work = everything(kernels(device))
+    function = compiled(work, backend, dynamic=True)
     for n, a in (5, 0.3), (70, 1.7), (300, -2.1):
         x = 9 * torch.randn(n, device=device)
-        kept = x.clone()
-        torch.testing.assert_close(function(x, a), work(x, a), rtol=0, atol=0)
+        kept, expected = x.clone(), work(x, a)
+        with torch._dynamo.config.patch(error_on_recompile=True):
+            torch.testing.assert_close(function(x, a), expected, rtol=0, atol=0)
         assert torch.equal(x, kept)
-    assert counter.frame_count == 1
 
 
 @devices
@@ -147,11 +147,12 @@ def test_the_checks_hold():
 
 
 def test_what_a_graph_cannot_hold_runs_between_two(host):
-    cell = host.new("float")
+    cell, kernels_on_cpu = host.new("float"), kernels("cpu")
 
     def work(x):
         host.positives(x + 1, cell, 1)
-        return x * 2
+        y = kernels_on_cpu.scale[1, 1](np.ones(1, np.float32), hr.output(like=x), 2, 1)
+        return x * y
 
     assert torch.compile(work, backend="aot_eager")(torch.ones(1)).item() == 2 == cell.value
     with pytest.raises(hr.ArgumentError, match="cannot hold a Cell"):

@@ -22,13 +22,16 @@ def loaded():
 
 
 @pytest.fixture(scope="module")
+def functions():
+    """Calls of loaded and bound functions that write a 2 x 2 tensor."""
+    twice, thrice, libc = loaded().twice, loaded().thrice, hr.bind("c", header="strings.h")
+    return [lambda x: twice(x), lambda x: thrice(x), lambda x: libc.bzero(x, 8)]
+
+
+@pytest.fixture(scope="module")
 def calls():
-    """Calls that write a 2 x 2 tensor, and that PyTorch knows nothing of."""
-    twice, thrice, libc = loaded().twice, loaded().thrice, hr.bind("c", header="string.h")
+    """Calls that do so too, and that PyTorch knows nothing of."""
     return [
-        lambda x: twice(x),
-        lambda x: thrice(x),
-        lambda x: libc.memset(x, 0, 16),
         lambda x: hr.view(x).__setitem__(0, 5),
         lambda x: hr.gemm(HOST, HOST, x),
         lambda x: hr.matmul(HOST, HOST, x),
@@ -89,13 +92,24 @@ def test_the_operators_replay_on_other_values(tracer, device):
     assert torch.equal(TRACERS[tracer](work, first)(second), work(second))
 
 
+@pytest.mark.parametrize("tracer", TRACERS)
+def test_loaded_and_bound_functions_replay_on_other_values(tracer, functions):
+    first, second = torch.randn(2, 2, 2)
+    for work in map(after, functions):
+        if tracer == "jit.trace":
+            with pytest.raises(hr.ArgumentError, match=r"leave this call out.*custom_op"):
+                jit_traced(work, first)
+        else:
+            assert torch.equal(TRACERS[tracer](work, first)(second), work(second))
+
+
 @pytest.mark.parametrize("tracer", RECORDERS)
 def test_what_a_trace_would_leave_out_is_refused(tracer, calls):
     kept = torch.ones(2, 2)
     earlier = hr.view(kept)
     for call in [
         *calls,
-        lambda _: calls[0](kept),
+        lambda _: calls[1](kept),
         lambda _: earlier[0, 0],
         lambda x: hr.gemm(x, HOST, HOST.copy()),
         lambda x: hr.rgb_gradient(HOST[..., None], out=[x, x + 1, x + 2]),
@@ -122,15 +136,15 @@ def test_compile_makes_such_a_call_between_its_graphs(calls):
             assert torch.equal(compiled(x), after(call)(x))
 
 
-def test_symbolic_trace_is_refused(calls):
-    for call in [*calls, lambda x: hr.matmul(x, x), hr.rgb_gradient]:
+def test_symbolic_trace_is_refused(calls, functions):
+    for call in [*calls, *functions, lambda x: hr.matmul(x, x), hr.rgb_gradient]:
         with pytest.raises(hr.ArgumentError, match="symbolic_trace"):
             torch.fx.symbolic_trace(after(call))
 
 
 @pytest.mark.parametrize("transform", ["vmap", "jacrev", "jacfwd", "functionalize"])
-def test_function_transforms_are_refused(transform, calls):
-    for call in calls:
+def test_function_transforms_are_refused(transform, calls, functions):
+    for call in calls + functions:
         work = after(lambda x, call=call: call(x[1]))
         with pytest.raises(hr.ArgumentError, match=r"no data|requires grad"):
             getattr(torch.func, transform)(work)(torch.ones(2, 2, 2, 2))
@@ -172,9 +186,9 @@ def test_jit_trace_records_an_autograd_function():
     assert torch.equal(jit_traced(lambda x: Doubled.apply(x), first)(second), 2 * second)
 
 
-def test_a_mode_that_records_nothing_refuses_nothing(calls):
+def test_a_mode_that_records_nothing_refuses_nothing(calls, functions):
     x = torch.ones(2, 2)
-    for call in calls:
+    for call in calls + functions:
         expected = after(call)(x)
         for mode in FlopCounterMode(display=False), torch.device("cpu"):
             with mode:

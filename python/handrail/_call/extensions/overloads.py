@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from handrail import _native
+from handrail._call import tracing
 from handrail._call.extensions.objects import box_for, unbox
 from handrail._compile.light import pytorch
 from handrail.errors import ArgumentError
@@ -40,6 +41,9 @@ class _Named:
 
 class _Binding(_native.Binding, _Named):
     pass
+
+
+tracing.explain_to_dynamo(_Binding)
 
 
 @dataclass

@@ -15,6 +15,11 @@ from handrail._frameworks.torch import is_recording
 from handrail._ops.routing import is_compiling
 
 _METHODS = ("over", "configure", "declare", "specialize")
+_OPAQUE = (
+    "A graph cannot hold an extension's function, since only a run shows what it returns and "
+    "writes. Make it an operator, with TORCH_LIBRARY or torch.library.custom_op, and give that a "
+    "torch.library.register_fake."
+)
 
 
 class Pending:
@@ -45,6 +50,7 @@ class Pending:
         if is_compiling() or _is_recording():
             from handrail._call.tracing import torch
 
+            torch.never_compile(Pending.__call__, outputs.call)
             return torch.call(self._function, self._steps, arguments, named)
         return applied(self._function, self._steps)(*arguments, **named)
 
@@ -96,6 +102,19 @@ def _getattribute(self: Any, name: str) -> Any:
     if name in _METHODS and is_compiling():
         return getattr(Pending(self, ()), name)
     return object.__getattribute__(self, name)
+
+
+def _call_extension(self: Any, /, *arguments: Any, **named: Any) -> Any:
+    if is_compiling():
+        from handrail._call.tracing import torch
+
+        return torch.between_graphs(_OPAQUE, self, (), arguments, named)
+    return _native.Binding.__call__(self, *arguments, **named)
+
+
+def explain_to_dynamo(cls: type) -> None:
+    """For the class of an extension's functions, which no graph can hold."""
+    _native.set_without_slot(cls, "__call__", _call_extension)
 
 
 def show_to_dynamo(cls: type) -> None:

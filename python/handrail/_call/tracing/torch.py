@@ -1,4 +1,4 @@
-"""Kernels and host functions as calls of PyTorch's operators, which look them up by a key.
+"""Kernels and host functions in a graph that PyTorch is tracing.
 
 torch.compile reads this file, except for the functions whose results it takes for constants.
 """
@@ -16,114 +16,30 @@ from torch.fx.experimental import symbolic_shapes
 from handrail._call import outputs
 from handrail._call.escapes import Output, Strided, strided
 from handrail._call.overloads import Overloads
+from handrail._call.tracing import torch_operators as operators
 from handrail._call.tracing.rehearsal import rehearse
+from handrail._call.tracing.torch_operators import Node, built
 from handrail._call.tracing.trees import Step, applied, leaves
 from handrail._frameworks.stand_in import StandIn
 from handrail.errors import ArgumentError, Error
 
-Node = tuple[str, Any]
-"""An argument as a constant: a kind, and its items, its value or its place in a list."""
-
 _CHOOSING = ("declare", "specialize")
 _BREAK_SAYS_WHY = "msg" in inspect.signature(torch._dynamo.graph_break).parameters
 _is_static = getattr(symbolic_shapes, "has_static_value", None)
-
-
-def _built(node: Node, lists: dict[str, Sequence[Any]]) -> Any:
-    kind, content = node
-    if kind == "constant":
-        return content
-    if kind in lists:
-        return lists[kind][content]
-    if kind == "strided":
-        return strided(_built(content, lists))
-    if kind == "dict":
-        return {key: _built(each, lists) for key, each in content}
-    items = [_built(each, lists) for each in content]
-    return items if kind == "list" else tuple(items)
-
-
-# ---- When the graph runs ----
-
-
-class _Call(NamedTuple):
-    function: Any
-    """With just the overload that the graph was made for."""
-    tree: Node
-    """Of the steps that are left, and the arguments by position and by name."""
-    order: tuple[int, ...]
-    """Where each tensor is among those that are read, and then those that are written."""
-
-
-_calls: dict[str, _Call] = {}
 _guarded: dict[int, object] = {}
 """Compiled code knows these by their addresses, which must never be used again."""
 
 
-def _run(key: str, tensors: list[Tensor], integers: list[int], reals: list[Tensor]) -> Any:
-    if key not in _calls:
-        raise Error(
-            f"This graph calls {key.partition('@')[0]}, which this process has not traced, or "
-            "whose code has changed since. Load the code, and trace the function again."
-        )
-    function, tree, order = _calls[key]
-    lists: dict[str, Sequence[Any]] = {
-        "tensor": [tensors[at] for at in order],
-        "integer": integers,
-        "real": [x.item() for x in reals],
-    }
-    steps, arguments, named = _built(tree, lists)
-    return applied(function, steps)._run(*arguments, **named)
 
 
-def _write(key: str, read: Any, written: Any, integers: Any, reals: Any) -> None:
-    for result in _run(key, read + written, integers, reals):
-        written[-1].fill_(result)
-
-
-def _read(key: str, read: Any, integers: Any, reals: Any, dtype: torch.dtype) -> Tensor:
-    (result,) = _run(key, read, integers, reals) or (0,)
-    return torch.tensor(result, dtype=dtype, device="cpu")
-
-
-# At import, which torch.compile carries out instead of tracing.
-_library = torch.library.Library("handrail", "FRAGMENT")
-
-
-def _define(name: str, schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Any:
-    strides = getattr(torch.Tag, "needs_exact_strides", torch.Tag.needs_fixed_stride_order)
-    _library.define(name + schema, tags=(strides, torch.Tag.pt2_compliant_tag))
-    _library.impl(name, torch.compiler.disable(run), "CompositeExplicitAutograd")
-    torch.library.register_fake(f"handrail::{name}", fake, lib=_library)
-    return getattr(torch.ops.handrail, name).default
-
-
-_WRITE = _define(
-    "call",
-    "(str key, Tensor[] read, Tensor(a!)[] written, SymInt[] integers, Tensor[] reals) -> ()",
-    _write,
-    lambda *_: None,
-)
-_READ = _define(
-    "call_in_order",
-    "(str key, Tensor[] read, SymInt[] integers, Tensor[] reals, ScalarType dtype) -> Tensor",
-    _read,
-    lambda *x: torch.empty((), dtype=x[-1], device="cpu"),
-)
-
-
-def _keep_in_order(operator: Any) -> None:
-    """A call that writes no tensor must be there for what it does to variables, or prints."""
-    from torch._higher_order_ops import effects
-
-    effects._register_effectful_op(operator, effects._EffectType.ORDERED)
-    torch.fx.node.has_side_effect(operator)
-
-
-_keep_in_order(_READ)
-
-
-# ---- While it is traced ----
+@torch.compiler.assume_constant_result
+def never_compile(*functions: Any) -> None:
+    """Between two graphs, torch.compile would compile these for each call, up to its limit."""
+    frames = torch._C._dynamo.eval_frame
+    if hasattr(frames, "set_code_exec_strategy"):
+        skip = frames._FrameAction.SKIP
+        for each in functions:
+            frames.set_code_exec_strategy(each.__code__, frames._FrameExecStrategy(skip, skip))
 
 
 _members = ModuleType("members")
@@ -156,21 +72,21 @@ def _type_name(dtype: Any) -> Any:
 
 def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, scalars: int) -> Any:
     """The call's key, the tensors that it writes, and the dtype of its result."""
-    function = applied(function, _built(choices, {}))
+    function = applied(function, built(choices, {}))
     lists: dict[str, Sequence[Any]] = {
         "tensor": [StandIn(at, str(x).removeprefix("torch.")) for at, x in enumerate(dtypes)],
         "integer": [1] * scalars,
         "real": [1.0] * scalars,
     }
-    steps, arguments, named = _built(tree, lists)
+    steps, arguments, named = built(tree, lists)
     rehearsal = rehearse(applied(function, steps), arguments, named)
     old, written = function._overloads, tuple(sorted(rehearsal.written))
     passed = [*(at for at in range(len(dtypes)) if at not in written), *written]
     digest = hashlib.sha256(rehearsal.key + repr((tree, written)).encode())
     key = f"{old.name}@{digest.hexdigest()[:32]}"
-    if key not in _calls:
+    if key not in operators.calls:
         chosen = function._with(Overloads(old.name, [rehearsal.overload], old.declared))
-        _calls[key] = _Call(chosen, tree, tuple(map(passed.index, range(len(dtypes)))))
+        operators.calls[key] = operators.Call(chosen, tree, tuple(map(passed.index, range(len(dtypes)))))
     return key, written, rehearsal.result
 
 
@@ -187,7 +103,7 @@ class _Parts:
     """Takes arguments apart, into a constant tree and the values that vary between runs."""
 
     def __init__(self, like: Tensor) -> None:
-        self.like = like
+        self.like, self.has_strides = like, False
         self.tensors: list[Tensor] = []
         self.outputs: list[Tensor] = []
         self.integers: list[Any] = []
@@ -200,6 +116,7 @@ class _Parts:
         if isinstance(x, Tensor):
             return "tensor", self._place(x)
         if isinstance(x, Strided):
+            self.has_strides = True
             return "strided", self.node(x._array)
         if isinstance(x, tuple) and hasattr(type(x), "_fields"):
             x = {name: getattr(x, name) for name in type(x)._fields}  # type: ignore[attr-defined]
@@ -238,12 +155,18 @@ class _Parts:
         return like.new_zeros(like.shape if wanted._shape is None else wanted._shape, dtype=dtype)
 
 
+def _source(x: Any) -> Any:
+    return x._like if isinstance(x, Output) else x
+
+
 def _obstacle(values: list[Any]) -> str:
     """Why no trace can hold a call with these arguments, or ""."""
     numbers = (int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
-    for x in values:
+    for each in values:
+        x = _source(each)
         if isinstance(x, Tensor):
-            if x.requires_grad and torch.is_grad_enabled():
+            is_passed = not isinstance(each, Output) or each._is_copy
+            if is_passed and x.requires_grad and torch.is_grad_enabled():
                 return (
                     "A tensor requires grad, and this call would cut it from the graph. Pass its "
                     ".detach(), or call under torch.no_grad() or inside a torch.autograd.Function."
@@ -253,7 +176,7 @@ def _obstacle(values: list[Any]) -> str:
                 f"A trace cannot hold a {type(x).__name__}. Pass tensors, Python's numbers, "
                 "strings or None, alone or in lists and structs."
             )
-    if not any(isinstance(x, Tensor) for x in values):
+    if not any(isinstance(_source(x), Tensor) for x in values):
         return "A traced call needs a tensor, or hr.output(like=x), to say where it runs."
     return ""
 
@@ -263,13 +186,18 @@ def _untraced(function: Any, steps: Any, arguments: Any, named: dict[str, Any]) 
     return applied(function, steps)(*arguments, **named)
 
 
+def between_graphs(why: str, function: Any, steps: Any, arguments: Any, named: Any) -> Any:
+    """Ends torch.compile's graph. With fullgraph=True, its error says `why`."""
+    if _BREAK_SAYS_WHY:
+        torch._dynamo.graph_break(msg=why)
+    return _untraced(function, steps, arguments, named)
+
+
 def _refuse(why: str, function: Any, steps: Any, arguments: Any, named: dict[str, Any]) -> Any:
     """torch.compile can still make the call between two graphs, and so raise what it raises."""
     if not torch.compiler.is_dynamo_compiling():
         raise ArgumentError(f"{function._overloads.name}: {why}")
-    if _BREAK_SAYS_WHY:
-        torch._dynamo.graph_break(msg=why)
-    return _untraced(function, steps, arguments, named)
+    return between_graphs(why, function, steps, arguments, named)
 
 
 def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str, Any]) -> Any:
@@ -277,10 +205,9 @@ def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str
     choices = [each for each in steps if each[0] in _CHOOSING]
     launch = [each for each in steps if each[0] not in _CHOOSING]
     values = leaves((launch, arguments, named))
-    values = [x._like if isinstance(x, Output) else x for x in values]
     if why := _obstacle(values):
         return _refuse(why, function, steps, arguments, named)
-    tensors = [x for x in values if isinstance(x, Tensor)]
+    tensors = [_source(x) for x in values if isinstance(_source(x), Tensor)]
     parts = _Parts(([x for x in tensors if x.is_cuda] + tensors)[0])
     trees = parts.node(choices, fixed=True), parts.node((launch, arguments, named))
     dtypes, scalars = tuple([x.dtype for x in parts.tensors]), len(parts.integers + parts.reals)
@@ -296,7 +223,10 @@ def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str
     dtype = getattr(torch, result or "bool")
     if written:
         own = [torch.zeros((), dtype=dtype, device="cpu")] if result else []
-        _WRITE(key, read, written + own, parts.integers, parts.reals)
+        write = operators.WRITE_STRIDED if parts.has_strides else operators.WRITE
+        write(key, read, written + own, parts.integers, parts.reals)
     else:
-        own = [_READ(key, read, parts.integers, parts.reals, dtype)][: 1 if result else 0]
+        own = [operators.READ(key, read, parts.integers, parts.reals, dtype)][: 1 if result else 0]
     return outputs.returned(own + parts.outputs)
+
+
