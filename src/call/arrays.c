@@ -122,7 +122,7 @@ hr_status hri_call_add_array(hri_call *call, const char *name, const hri_ctype *
         HRI_TRY(check_dtype(name, target, tensor->type));
     if (offer.read_only && rule.access == HRI_WRITES)
         return HRI_REFUSE("%s is read-only or immutable, but it is written. Pass a writable array, "
-"or hr.output(...).",
+                          "or hr.output(...).",
                           name);
     if (offer.read_only && hri_may_write(target, rule))
         return HRI_REFUSE("%s is read-only or immutable, but its parameter is not const, so it may "

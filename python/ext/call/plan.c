@@ -181,12 +181,11 @@ static hr_status fill(const plan *self, hri_call *call, const hr_array *arrays, 
         char *slot = moved(blocks, each->slot);
         if (!slot || *index >= count || self->result >= count)
             return HRI_REFUSE("This custom call was not made by this version of handrail.");
-        HRI_TRY(*index != NO_ARRAY
-                    ? add_array(call, each, rule, &arrays[*index], slot)
-                    : hri_call_add_memory(call, each->name, each->target, rule,
-                                          moved(blocks, each->begin),
-                                          (size_t)(each->end - each->begin),
-                                          each->is_device_table, slot));
+        HRI_TRY(*index != NO_ARRAY ? add_array(call, each, rule, &arrays[*index], slot)
+                                   : hri_call_add_memory(call, each->name, each->target, rule,
+                                                         moved(blocks, each->begin),
+                                                         (size_t)(each->end - each->begin),
+                                                         each->is_device_table, slot));
     }
     for (const hrpy_stream_slot *each = self->rehearsed.stream_slots; each; each = each->next)
         memcpy(moved(blocks, each->slot), &call->stream, sizeof call->stream);
@@ -275,7 +274,8 @@ hr_status hrpy_plan_run(const int64_t key[2], const hr_array *arrays, int64_t co
     return status;
 }
 
-/* (class, name, value). Unlike setattr, it leaves the class's slot for a special method as it is. */
+/* (class, name, value). Unlike setattr, it leaves the class's slot for a special method as it is.
+ */
 static PyObject *set_without_slot(PyObject *Py_UNUSED(module), PyObject *arguments) {
     PyObject *class, *name, *value;
     if (!PyArg_ParseTuple(arguments, "O!UO", &PyType_Type, &class, &name, &value))

@@ -62,7 +62,7 @@ def _named(dtype: Any) -> str | None:
 
 def type_name(dtype: Any) -> str | None:
     """The name of an output's dtype, if it was given one."""
-    return _named(dtype) if type(dtype).__hash__ else _named.__wrapped__(dtype)
+    return _named(dtype) if type(dtype).__hash__ is not None else _named.__wrapped__(dtype)
 
 
 _adapters: dict[type, Framework | None] = dict.fromkeys(

@@ -116,7 +116,9 @@ class Jax(DLPackProducer):
 
     def zeros(self, like: Any, shape: tuple[int, ...] | None, dtype: str | None) -> Any:
         gpu = self.gpu_of(like)
-        made = self.empty(like, like.shape if shape is None else shape, dtype or like.dtype.name, gpu)
+        made = self.empty(
+            like, like.shape if shape is None else shape, dtype or like.dtype.name, gpu
+        )
         if gpu == HOST:
             made.fill(0)
         return made

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import handrail as hr
-from traced import host, kernels  # noqa: F401
+from traced import host_functions, kernels
 
 X = np.array([1.5, -2.25, 3.75], np.float32)
 
@@ -51,12 +51,13 @@ def test_in_a_struct_and_for_a_template():
 def test_it_is_contiguous_whatever_it_is_like():
     torch = pytest.importorskip("torch")
     for x in np.arange(6, dtype=np.float32).reshape(2, 3).T, torch.arange(6.0).reshape(2, 3).T:
-        assert kernels("cpu").scale[1, 6](hr.output(copy=x), hr.output(like=x), 2, 6)[1].tolist() == (
-            (2 * x).tolist()
-        )
+        assert kernels("cpu").scale[1, 6](hr.output(copy=x), hr.output(like=x), 2, 6)[
+            1
+        ].tolist() == ((2 * x).tolist())
 
 
-def test_after_a_host_functions_own_result(host):
+def test_after_a_host_functions_own_result():
+    host = host_functions()
     count, y = host.positives(X, hr.output(like=X), 3)
     assert (count, y.tolist()) == (2, [1.5, 3.75, 0])
     pointer, y = host.nowhere(hr.output((), "float32"))

@@ -202,7 +202,9 @@ def test_a_tracer_sees_operations_and_refuses_pointers(host):
         make_fx(lambda x: x * host.sum(x))(x)
     with pytest.raises(torch._dynamo.exc.Unsupported, match="Make it an operator"):
         torch.compile(lambda x: host.same(x), fullgraph=True, backend="eager")(x)
-    assert torch.compile(lambda x: host.same(x + 1) * 2, backend="eager")(x).tolist() == [[4] * 3] * 2
+    assert (
+        torch.compile(lambda x: host.same(x + 1) * 2, backend="eager")(x).tolist() == [[4] * 3] * 2
+    )
 
 
 DEVICE = """

@@ -9,7 +9,7 @@ import pytest
 import handrail as hr
 from handrail._frameworks.jax import custom_call
 from loading import load, needs_cxx, needs_nvcc
-from traced import DEVICES, LAUNCHER, host, kernels  # noqa: F401
+from traced import DEVICES, LAUNCHER, host_functions, kernels
 
 jax = pytest.importorskip("jax")
 jnp = jax.numpy
@@ -54,7 +54,9 @@ def test_jit_and_vmap(device):
     batch = jnp.array([X, 2 * X, -X])
     for function, x in (jax.jit(work), batch[1]), (jax.jit(jax.vmap(work)), batch):
         for _ in range(2):
-            np.testing.assert_array_equal(function(x), [2 * x, 2 * x + X, 3 * x, 4 * x, 3 * x, x + 1])
+            np.testing.assert_array_equal(
+                function(x), [2 * x, 2 * x + X, 3 * x, 4 * x, 3 * x, x + 1]
+            )
     np.testing.assert_array_equal(jax.vmap(work)(batch)[0], 2 * batch)
     assert "callback" not in jax.jit(work).lower(X).as_text()
 
@@ -91,7 +93,9 @@ def test_a_backward_pass(device):
     np.testing.assert_array_equal(slope(batch[0]), 6 * X)
 
 
-def test_host_functions(host, on_cpu):
+def test_host_functions(on_cpu):
+    host = host_functions()
+
     def work(x):
         host.remember(x + 1)
         count, y = host.positives(x, hr.output(like=x), 4)
@@ -130,7 +134,8 @@ def test_a_call_runs_while_another_thread_holds_the_gil(tmp_path, on_cpu):
         assert result.result()[0] == X[0]
 
 
-def test_mistakes_are_refused_while_tracing(host, on_cpu):
+def test_mistakes_are_refused_while_tracing(on_cpu):
+    host = host_functions()
     mod = kernels("cpu")
     sized = mod.scale.declare(sizes={"y": "n"})[1, 4]
     for work, said in [
@@ -157,7 +162,8 @@ def test_a_stray_write_fails_the_program(device):
     assert jax.jit(lambda x: scale(x, hr.output(like=x), 2, 4))(X).tolist() == (2 * X).tolist()
 
 
-def test_other_failures_do_too(host, on_cpu):
+def test_other_failures_do_too(on_cpu):
+    host = host_functions()
     race, large = kernels("cpu").race[1, 4], jnp.ones((300, 300))
     for work, said in [
         (lambda x: race(x, hr.output(like=x)), "RaceError: race: Two threads race on tile"),

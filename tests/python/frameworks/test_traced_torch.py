@@ -5,7 +5,7 @@ import pytest
 
 import handrail as hr
 from loading import load, needs_cxx, needs_nvcc
-from traced import DEVICES, LAUNCHER, host, kernels  # noqa: F401
+from traced import DEVICES, LAUNCHER, host_functions, kernels
 
 torch = pytest.importorskip("torch")
 make_fx = pytest.importorskip("torch.fx.experimental.proxy_tensor").make_fx
@@ -32,7 +32,12 @@ def everything(mod):
         whole, rest = mod.split.over(n)(z, hr.output(n, torch.int32), hr.output(like=z), n)
         job = {"x": rest, "y": hr.output((n + 1,), "float32"), "a": 2}
         shifted = mod.shift.specialize("float", 5).over(n)(y, hr.output(like=y), n)
-        return y, mod.shift.over(n)(whole, hr.output(like=whole), n), mod.job.over(n)(job, n), shifted
+        return (
+            y,
+            mod.shift.over(n)(whole, hr.output(like=whole), n),
+            mod.job.over(n)(job, n),
+            shifted,
+        )
 
     return work
 
@@ -105,7 +110,9 @@ def test_a_backward_pass(device):
         compiled(lambda x: mod.square[1, 4](x, hr.output(like=x), 4))(x)
 
 
-def test_host_functions(host):
+def test_host_functions():
+    host = host_functions()
+
     def work(x):
         host.remember(x + 1)
         count, y = host.positives(x, hr.output(like=x), len(x))
@@ -146,7 +153,8 @@ def test_the_checks_hold():
             tracer(x)
 
 
-def test_what_a_graph_cannot_hold_runs_between_two(host):
+def test_what_a_graph_cannot_hold_runs_between_two():
+    host = host_functions()
     cell, kernels_on_cpu = host.new("float"), kernels("cpu")
 
     def work(x):

@@ -5,7 +5,7 @@ import functools
 import pytest
 
 import handrail as hr
-from loading import load
+from loading import SOURCES, load
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -25,7 +25,7 @@ __global__ void pointed(const Job *job, int n) { EACH(i, n) job->y[i] = job->a *
 __global__ void add(const float *const *rows, float *y, int n) {
     EACH(i, n) y[i] = rows[0][i] + rows[1][i];
 }
-__global__ void column(const float *x, long step, float *y, int n) { EACH(i, n) y[i] = x[i * step]; }
+__global__ void column(const float *x, long by, float *y, int n) { EACH(i, n) y[i] = x[i * by]; }
 __global__ void wide(const float *x, double *y, double a) { *y = a; }
 __global__ void race(const float *x, float *y) {
     __shared__ float tile[4];
@@ -44,25 +44,6 @@ template __global__ void shift<float, 5>(const float *, float *, int);
 template __global__ void shift<int, 1>(const int *, int *, int);
 """
 
-HOST = """
-#include <stdlib.h>
-static float remembered;
-float total(const float *x, int n) { float sum = 0; while (n--) sum += x[n]; return sum; }
-int positives(const float *x, float *y, int n) {
-    int count = 0;
-    for (int i = 0; i < n; i++) if (x[i] > 0) y[count++] = x[i];
-    return count;
-}
-void weigh(const float *x, const float *by, const char *sign, float *y) {
-    for (int i = 0; i < 2; i++) y[i] = (*sign == '-' ? -1 : 1) * by[i] * x[i];
-}
-void remember(const float *x) { remembered = *x; }
-float recalled(void) { return remembered; }
-float *nowhere(float *y) { *y = 1; return 0; }
-void count(int *y, int n) { while (n--) y[n] = n; }
-void crash(const float *x, float *y, float *z) { *z = *x; }
-"""
-
 LAUNCHER = """
 __global__ void twice(const float *x, float *y, int n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -79,8 +60,6 @@ def kernels(device):
     return load(source=KERNELS, device=device)
 
 
-@pytest.fixture(scope="module")
-def host(tmp_path_factory):
-    path = tmp_path_factory.mktemp("host") / "host.c"
-    path.write_text(HOST)
-    return hr.load(path)
+@functools.cache
+def host_functions():
+    return hr.load(SOURCES / "traced.c")

@@ -51,7 +51,7 @@ def _constant(x: Any, name: str) -> Any:
         return x.dtype.str, x.tobytes()
     for kind in (int, float, complex):
         if isinstance(x, kind):
-            return kind(x)
+            return kind(x)  # type: ignore[arg-type]
     what = "hr.address(...)" if isinstance(x, Address) else f"a {type(x).__name__}"
     raise ArgumentError(
         f"{name}: A trace cannot hold {what}. Pass the framework's own arrays, numbers, strings or "

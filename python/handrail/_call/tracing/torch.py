@@ -7,14 +7,14 @@ import hashlib
 import inspect
 from collections.abc import Callable, Sequence
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 from torch.fx.experimental import symbolic_shapes
 
 from handrail._call import outputs
-from handrail._call.escapes import Output, Strided, strided
+from handrail._call.escapes import Output, Strided
 from handrail._call.overloads import Overloads
 from handrail._call.tracing import torch_operators as operators
 from handrail._call.tracing.rehearsal import rehearse
@@ -23,6 +23,10 @@ from handrail._call.tracing.trees import Step, applied, leaves
 from handrail._frameworks.stand_in import StandIn
 from handrail.errors import ArgumentError, Error
 
+F = TypeVar("F")
+_constant: Callable[[F], F] = torch.compiler.assume_constant_result
+_disabled: Callable[[F], F] = torch.compiler.disable
+
 _CHOOSING = ("declare", "specialize")
 _BREAK_SAYS_WHY = "msg" in inspect.signature(torch._dynamo.graph_break).parameters
 _is_static = getattr(symbolic_shapes, "has_static_value", None)
@@ -30,9 +34,7 @@ _guarded: dict[int, object] = {}
 """Compiled code knows these by their addresses, which must never be used again."""
 
 
-
-
-@torch.compiler.assume_constant_result
+@_constant
 def never_compile(*functions: Any) -> None:
     """Between two graphs, torch.compile would compile these for each call, up to its limit."""
     frames = torch._C._dynamo.eval_frame
@@ -45,7 +47,7 @@ def never_compile(*functions: Any) -> None:
 _members = ModuleType("members")
 
 
-@torch.compiler.assume_constant_result
+@_constant
 def _make_member(namespace: Any, address: int, name: str) -> str:
     """`address` is there to be guarded."""
     _guarded[address] = namespace
@@ -65,7 +67,7 @@ def member(namespace: Any, name: str, missing: type[Exception]) -> Any:
     return getattr(_members, place)
 
 
-@torch.compiler.assume_constant_result
+@_constant
 def _type_name(dtype: Any) -> Any:
     return outputs.type_name(dtype)
 
@@ -86,11 +88,13 @@ def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, scalars: int) -
     key = f"{old.name}@{digest.hexdigest()[:32]}"
     if key not in operators.calls:
         chosen = function._with(Overloads(old.name, [rehearsal.overload], old.declared))
-        operators.calls[key] = operators.Call(chosen, tree, tuple(map(passed.index, range(len(dtypes)))))
+        operators.calls[key] = operators.Call(
+            chosen, tree, tuple(map(passed.index, range(len(dtypes))))
+        )
     return key, written, rehearsal.result
 
 
-@torch.compiler.assume_constant_result
+@_constant
 def _plan_or_refusal(function: Any, address: int, *rest: Any) -> Any:
     _guarded[address] = function
     try:
@@ -181,7 +185,7 @@ def _obstacle(values: list[Any]) -> str:
     return ""
 
 
-@torch.compiler.disable
+@_disabled
 def _untraced(function: Any, steps: Any, arguments: Any, named: dict[str, Any]) -> Any:
     return applied(function, steps)(*arguments, **named)
 
@@ -228,5 +232,3 @@ def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str
     else:
         own = [operators.READ(key, read, parts.integers, parts.reals, dtype)][: 1 if result else 0]
     return outputs.returned(own + parts.outputs)
-
-
