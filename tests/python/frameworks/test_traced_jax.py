@@ -8,7 +8,7 @@ import pytest
 
 import handrail as hr
 from handrail._frameworks.jax import custom_call
-from loading import load, needs_cxx, needs_nvcc
+from loading import SOURCES, load, needs_cxx, needs_nvcc, python
 from traced import DEVICES, LAUNCHER, host_functions, kernels
 
 jax = pytest.importorskip("jax")
@@ -185,3 +185,14 @@ def test_programs_differ_if_their_code_or_arguments_do(on_cpu):
     programs = [lowered(k, a) for k, a in [(one, 3), (two, 3), (one, 4), (one, 3)]]
     assert [each.compile()(X).item() for each in programs] == [3, 6, 4, 3]
     assert len({each.as_text() for each in programs}) == 3
+
+
+def test_another_process_names_the_code_alike():
+    script = f"""if True:
+        import handrail as hr
+        from handrail._call.tracing.rehearsal import StandIn, rehearse
+        total = hr.load({str(SOURCES / "traced.c")!r}).total
+        print(rehearse(total, (StandIn(0, "float32"), 3), {{}}).key)"""
+    host_functions()
+    first, second = (python("-c", script) for _ in range(2))
+    assert first.stdout == second.stdout != "", first.stderr

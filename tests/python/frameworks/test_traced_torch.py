@@ -123,6 +123,18 @@ def test_host_functions():
     assert host.recalled() == 2
 
 
+def test_views_of_one_tensor_still_overlap():
+    carry = host_functions().carry
+
+    def work(x):
+        y = x + 1
+        carry(y[:-1], y[1:], len(y) - 1)
+        return y
+
+    for x in torch.zeros(4), torch.zeros(2, 4)[1]:
+        assert compiled(work, dynamic=True)(x).tolist() == [1, 2, 3, 4]
+
+
 @needs_nvcc
 @devices
 def test_a_host_function_that_launches(device):

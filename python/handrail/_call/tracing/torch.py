@@ -72,7 +72,7 @@ def _type_name(dtype: Any) -> Any:
     return outputs.type_name(dtype)
 
 
-def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, scalars: int) -> Any:
+def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, bases: Any, scalars: int) -> Any:
     """The call's key, the tensors that it writes, and the dtype of its result."""
     function = applied(function, built(choices, {}))
     lists: dict[str, Sequence[Any]] = {
@@ -82,7 +82,9 @@ def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, scalars: int) -
     }
     steps, arguments, named = built(tree, lists)
     rehearsal = rehearse(applied(function, steps), arguments, named)
-    old, written = function._overloads, tuple(sorted(rehearsal.written))
+    # A compiler may copy what is written. A view of the same memory must move with it.
+    changed = {bases[at] for at in rehearsal.written}
+    old, written = function._overloads, tuple(at for at, x in enumerate(bases) if x in changed)
     passed = [*(at for at in range(len(dtypes)) if at not in written), *written]
     digest = hashlib.sha256(rehearsal.key + repr((tree, written)).encode())
     key = f"{old.name}@{digest.hexdigest()[:32]}"
@@ -132,6 +134,11 @@ class _Parts:
         if isinstance(x, (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)):
             return self._number(x, fixed)
         return "constant", x
+
+    def bases(self) -> tuple[int, ...]:
+        """For each tensor, the first that is a view of the same one."""
+        wholes = [x if x._base is None else x._base for x in self.tensors]
+        return tuple([[each is x for each in wholes].index(True) for x in wholes])
 
     def _place(self, x: Tensor) -> int:
         """One that is passed twice must stay one, even where a compiler copies what is written."""
@@ -216,9 +223,9 @@ def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str
     trees = parts.node(choices, fixed=True), parts.node((launch, arguments, named))
     dtypes, scalars = tuple([x.dtype for x in parts.tensors]), len(parts.integers + parts.reals)
     if torch.compiler.is_dynamo_compiling():
-        plan = _plan_or_refusal(function, id(function), *trees, dtypes, scalars)
+        plan = _plan_or_refusal(function, id(function), *trees, dtypes, parts.bases(), scalars)
     else:
-        plan = _plan(function, *trees, dtypes, scalars)
+        plan = _plan(function, *trees, dtypes, parts.bases(), scalars)
     if isinstance(plan, str):
         return _refuse(plan, function, steps, arguments, named)
     key, changed, result = plan

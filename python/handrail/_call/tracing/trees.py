@@ -24,9 +24,11 @@ def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def leaves(tree: Any) -> list[Any]:
-    found: list[Any] = []
-    mapped(tree, lambda x: found.append(x))
-    return found
+    if isinstance(tree, Strided):
+        return leaves(tree._array)
+    if not isinstance(tree, (list, tuple, dict)):
+        return [tree]
+    return [x for each in (tree.values() if isinstance(tree, dict) else tree) for x in leaves(each)]
 
 
 def applied(function: Any, steps: Iterable[Step]) -> Any:

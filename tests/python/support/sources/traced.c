@@ -16,6 +16,10 @@ void weigh(const float *x, const float *by, const char *sign, float *y) {
     for (int i = 0; i < 2; i++)
         y[i] = (*sign == '-' ? -1 : 1) * by[i] * x[i];
 }
+void carry(const float *x, float *y, int n) {
+    for (int i = 0; i < n; i++)
+        y[i] += x[i];
+}
 void remember(const float *x) {
     remembered = *x;
 }
