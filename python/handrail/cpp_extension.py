@@ -1,17 +1,20 @@
 """PyTorch extensions, built with light headers and checked as they run.
 
-`load` and `load_inline` take the arguments of their namesakes in torch.utils.cpp_extension.
+Each name takes the arguments of its namesake in torch.utils.cpp_extension. Any other name of that
+module, such as CUDA_HOME, can be imported from here too.
 """
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from handrail._call.extensions import fallback
+from handrail._call.extensions import fallback, loading
 from handrail._compile.devices import Choice, place
 from handrail._compile.light import inline, options
 from handrail._compile.request import (
+    BUNDLE_SUFFIX,
     LANGUAGES,
     PathLike,
     Request,
@@ -22,8 +25,12 @@ from handrail._compile.request import (
 )
 from handrail._compile.source import paths
 from handrail._types.bounds import Bounds
+from handrail.errors import Error
 
-__all__ = ["load", "load_inline"]
+if TYPE_CHECKING:
+    from handrail._call.extensions.wheels import BuildExtension, CppExtension, CUDAExtension
+
+__all__ = ["BuildExtension", "CUDAExtension", "CppExtension", "load", "load_inline"]
 
 _Flags = Sequence[str] | None
 _Headers = Literal["auto", "light", "torch"]
@@ -109,6 +116,38 @@ def load_inline(
 
     on_cpu = _chose_cpu(device) and bool(cuda_sources)
     return fallback.load("load_inline", given, headers, request, needs_cpu_device=on_cpu)
+
+
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> object:
+        """These need setuptools and PyTorch's builder, which are slow to import."""
+        if name in __all__:
+            from handrail._call.extensions import wheels
+
+            return getattr(wheels, name)
+        if not name.startswith("__"):
+            from torch.utils import cpp_extension
+
+            if hasattr(cpp_extension, name):
+                return getattr(cpp_extension, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def _import_bundle(name: str, file: str) -> None:
+    """Puts an extension in the place of the module that BuildExtension wrote for it."""
+    from handrail._call.load import bundles
+
+    path = paths.absolute(os.fspath(Path(file).with_suffix(BUNDLE_SUFFIX)))
+    try:
+        program = loading.open_program(*bundles.prepare(bundles.content_of(path), path, None, None))
+    except Error as error:
+        raise ImportError(str(error), name=name, path=path) from error
+    stand_in = sys.modules.pop(name)
+    module = loading.start(name, program, importable=True) or stand_in
+    for each in ("__file__", "__loader__", "__package__", "__spec__"):
+        setattr(module, each, getattr(stand_in, each))
+    sys.modules[name] = module
 
 
 def _chose_cpu(device: object) -> bool:

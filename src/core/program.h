@@ -64,6 +64,7 @@ typedef struct hri_program {
     const struct hri_device *device;
     const void **cubins; /* one for each architecture; none if `shim` has the code */
     size_t cubin_count;
+    const char *ptx;      /* for the GPUs after those; it may be NULL or empty */
     void **cpu_libraries; /* for the CPU device: the dlopen handles of the translated code */
     size_t cpu_library_count;
     hri_shim shim;

@@ -14,6 +14,7 @@
     X(CUDA_ERROR_NOT_INITIALIZED, 3)                             \
     X(CUDA_ERROR_INVALID_CONTEXT, 201)                           \
     X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                         \
+    X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                   \
     X(CUDA_ERROR_NOT_READY, 600)                                 \
     X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                           \
     X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                            \

@@ -14,8 +14,15 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static hr_status refuse_architecture(const hri_gpu *gpu) {
     return HRI_FAIL(HR_ERROR_DEVICE,
                     "This code was not built for cuda:%d, which is sm_%d. Load it with "
-                    "arch=\"sm_%d\", or with no arch.",
+                    "arch=\"sm_%d\", or with no arch. For a bundle, add that to --arch.",
                     gpu->ordinal, gpu->arch, gpu->arch);
+}
+
+static hr_status refuse_ptx(const hri_gpu *gpu) {
+    return HRI_FAIL(HR_ERROR_DEVICE,
+                    "This bundle has no binary for cuda:%d, and the driver is too old for its PTX. "
+                    "Update the driver, or add sm_%d to the bundle's --arch.",
+                    gpu->ordinal, gpu->arch);
 }
 
 static hr_status check_runtime(const char *error, const char *symbol, const hri_gpu *gpu) {
@@ -23,6 +30,8 @@ static hr_status check_runtime(const char *error, const char *symbol, const hri_
         return HR_OK;
     if (strcmp(error, "cudaErrorNoKernelImageForDevice") == 0)
         return refuse_architecture(gpu);
+    if (strcmp(error, "cudaErrorUnsupportedPtxVersion") == 0)
+        return refuse_ptx(gpu);
     bool too_new = strcmp(error, "cudaErrorInsufficientDriver") == 0;
     hri_set_error("The CUDA runtime could not load %s on cuda:%d: %s.%s", symbol, gpu->ordinal,
                   error,
@@ -38,7 +47,14 @@ static hr_status load_module(const hri_program *program, const hri_gpu *gpu, voi
         if (result != HRI_CUDA_ERROR_NO_BINARY_FOR_GPU)
             return hri_cu_check(result, "cuModuleLoadData");
     }
-    return refuse_architecture(gpu);
+    static const char mark[] = "\n.target sm_";
+    const char *target = program->ptx ? strstr(program->ptx, mark) : NULL;
+    if (!target || strtol(target + strlen(mark), NULL, 10) > gpu->arch)
+        return refuse_architecture(gpu);
+    int result = hri_cu.cuModuleLoadData(module, program->ptx);
+    return result == HRI_CUDA_ERROR_UNSUPPORTED_PTX_VERSION
+               ? refuse_ptx(gpu)
+               : hri_cu_check(result, "cuModuleLoadData");
 }
 
 static hr_status get_module(hri_program *program, const hri_gpu *gpu, void **module) {

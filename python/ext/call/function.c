@@ -203,11 +203,12 @@ static int set_guard(hrpy_options *options, PyObject *guard) {
     return PyBool_Check(guard) ? 0 : HRPY_REFUSE("guard is %.80R. Pass True or False.", guard);
 }
 
+static const char *const bounds_words[] = {[HRI_CHECK_ALL] = "all", "writes", "off"};
+
 static int set_bounds(hrpy_options *options, PyObject *bounds) {
-    static const char *const words[] = {[HRI_CHECK_ALL] = "all", "writes", "off"};
     for (int mode = HRI_CHECK_ALL; mode <= HRI_CHECK_NONE && PyUnicode_Check(bounds); mode++) {
         options->bounds = (hri_bounds_mode)mode;
-        if (PyUnicode_CompareWithASCIIString(bounds, words[mode]) == 0)
+        if (PyUnicode_CompareWithASCIIString(bounds, bounds_words[mode]) == 0)
             return 0;
     }
     return HRPY_REFUSE("bounds is %.80R. Use \"all\", \"writes\" or \"off\".", bounds);
@@ -250,6 +251,38 @@ static PyObject *choose(function *self, PyObject *key, PyObject *arguments, PyOb
                                              keywords ? keywords : Py_None);
     Py_XDECREF(overload);
     return overload;
+}
+
+static PyObject *axes_or_none(const int64_t axes[3], bool is_set) {
+    return is_set ? Py_BuildValue("LLL", (long long)axes[0], (long long)axes[1], (long long)axes[2])
+                  : Py_NewRef(Py_None);
+}
+
+/* A shape for `over` that gives this grid and this default block, or None. */
+static PyObject *shape_of(const hri_geometry *geometry) {
+    const long long x = geometry->grid[0], y = geometry->grid[1], z = geometry->grid[2];
+    if (!geometry->block_is_default && !geometry->grid_counts_threads)
+        return Py_NewRef(Py_None);
+    if (!geometry->block_is_default || geometry->block[2] > 1)
+        return Py_BuildValue("LLL", z, y, x);
+    return geometry->block[1] > 1 ? Py_BuildValue("LL", y, x) : Py_BuildValue("(L)", x);
+}
+
+/* What sets these options again: the argument of `over`, and then the keywords of `configure`. */
+static PyObject *settings(PyObject *object, PyObject *Py_UNUSED(unused)) {
+    const function *self = (function *)object;
+    const hrpy_options *options = &self->options;
+    const hri_geometry *geometry = &options->geometry;
+    PyObject *guard = options->guard ? Py_True : Py_False;
+    return Py_BuildValue(
+        "{sN sN sN sL sO sO sO sz sN sO}", "over", shape_of(geometry), "grid",
+        axes_or_none(geometry->grid, options->has_grid && !geometry->grid_counts_threads), "block",
+        axes_or_none(geometry->block, options->has_block && !geometry->block_is_default), "shared",
+        (long long)geometry->shared, "stream", self->stream ? self->stream : Py_None, "check",
+        options->ignores_status ? Py_False : Py_True, "guard", options->has_guard ? guard : Py_None,
+        "bounds", bounds_words[options->bounds], "cluster",
+        axes_or_none(geometry->cluster, geometry->cluster[0] > 0), "cooperative",
+        geometry->is_cooperative ? Py_True : Py_None);
 }
 
 /* Tries the overload that such arguments prefer, and leaves the rest to Overloads.choose. */
@@ -361,6 +394,7 @@ static PyMethodDef methods[] = {
      "again. `cluster` is in blocks. A kernel with a barrier for the whole grid is launched\n"
      "cooperatively by itself, and cooperative=True asks that for any other."},
     {"_occupancy", occupancy, METH_VARARGS, NULL},
+    {"_settings", settings, METH_NOARGS, NULL},
     {"_with", with, METH_VARARGS, NULL},
     {"_run", (PyCFunction)(void (*)(void))run, METH_VARARGS | METH_KEYWORDS, NULL},
     {"_rehearse", (PyCFunction)(void (*)(void))rehearse, METH_VARARGS | METH_KEYWORDS, NULL},

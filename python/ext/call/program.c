@@ -47,6 +47,8 @@ static void read_program(PyObject *code, hri_program *self, PyObject *kept) {
                                          &self->cpu_library_count, kept);
     self->cubins =
         hrpy_get_items(code, "cubins", read_cubin, sizeof(void *), &self->cubin_count, kept);
+    PyObject *ptx = hrpy_get(code, "ptx");
+    self->ptx = ptx ? PyBytes_AsString(ptx) : NULL;
     self->kernels = hrpy_get_items(code, "kernels", read_kernel, sizeof(hri_user_kernel),
                                    &self->kernel_count, kept);
     for (size_t i = 0; i < self->kernel_count; i++)

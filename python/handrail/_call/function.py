@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from handrail import _native
-from handrail._call import tracing
+from handrail._call import pickling, tracing
 from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
 from handrail._types.model import Signature
@@ -97,7 +97,7 @@ class Function(_native.Function):
         declared = old.declared.extended(
             {} if sizes is None else sizes, reads=reads, writes=writes, device=device, host=host
         )
-        return self._with(Overloads(old.name, old.listed, declared, old.template))
+        return self._with(Overloads(old.name, old.listed, declared, old.template, old.home))
 
     def specialize(self, /, *arguments: Any, **named: Any) -> "Function":
         """A template with these arguments: C++ types, dtypes, integers or bools.
@@ -108,9 +108,19 @@ class Function(_native.Function):
         if old.template is None:
             raise ArgumentError(f"{old.name} is not a template. Call it as it is.")
         made = old.template.specialize(arguments, named)
+        home = old.home and old.home.specialized(old.template.spelled(arguments, named))
         if isinstance(made, Overload):
-            return self._with(Overloads(old.name, [made], old.declared))
-        return self._with(Overloads(old.name, [], old.declared, made))
+            return self._with(Overloads(old.name, [made], old.declared, None, home))
+        return self._with(Overloads(old.name, [], old.declared, made, home))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.reduced(self._overloads.home, self._overloads.declared, self._settings())
+
+    def __copy__(self) -> "Function":
+        return self
+
+    def __deepcopy__(self, _: object) -> "Function":
+        return self
 
     def __repr__(self) -> str:
         return f"<handrail function {'; '.join(self._overloads.declarations)}>"

@@ -102,6 +102,10 @@ def _find(needed: str, facts: Dependencies, origin: str) -> str | None:
     )
 
 
+def is_loaded(name: str) -> bool:
+    return _loaded(name) is not None
+
+
 def _loaded(name: str) -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(name, os.RTLD_NOLOAD)

@@ -1,5 +1,6 @@
 """Names as attributes: functions, enumerators, and the C++ scopes that hold them."""
 
+import operator
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
@@ -33,6 +34,7 @@ class Namespace:
         """`unlisted` are members that `dir` leaves out."""
         self.__unlisted, self.__variables = unlisted, variables
         self.__title, self.__members, self.__prefix = title, members, prefix
+        self.__reduced: tuple[Any, ...] = ()
         self.__made: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
@@ -50,9 +52,11 @@ class Namespace:
         if name in self.__members:
             return self.__members[name]()
         if any(each.startswith(f"{name}::") for each in self.__members):
-            return Namespace(
+            inner = Namespace(
                 self.__title, self.__members, f"{name}::", self.__unlisted, self.__variables
             )
+            inner.__reduced = operator.getitem, (self, name.removeprefix(self.__prefix))
+            return inner
         raise UnknownNameError(f"{self.__title} has no {name}. {self._hint(name)}")
 
     def _hint(self, name: str) -> str:
@@ -91,6 +95,15 @@ class Namespace:
         methods = (name for name in dir(type(self)) if not name.startswith("_"))
         names = (name.partition("::")[0] for name in self)
         return sorted({*methods, *filter(str.isidentifier, names)})
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.__reduced
+
+    def __copy__(self) -> "Namespace":
+        return self
+
+    def __deepcopy__(self, _: object) -> "Namespace":
+        return self
 
     def __repr__(self) -> str:
         return f"<handrail {self.__title}{' ' * bool(self.__prefix)}{self.__prefix}>"

@@ -39,7 +39,7 @@ def address_in(library: ctypes.CDLL, symbol: str) -> int:
 @functools.cache
 def _memory_file(content: bytes) -> str:
     """The descriptor stays open, because the loader knows a library by its path."""
-    descriptor = os.memfd_create("handrail")
+    descriptor = os.memfd_create(f"handrail-{stamps.digest(content).hex()[:24]}")
     with os.fdopen(descriptor, "wb", closefd=False) as file:
         file.write(content)
     return f"/proc/self/fd/{descriptor}"

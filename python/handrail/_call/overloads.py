@@ -12,6 +12,7 @@ from handrail.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
     from handrail._call.load.templates import Instances
+    from handrail._call.pickling import Home
 
 _MOST_SHOWN = 12
 
@@ -25,7 +26,9 @@ class Overloads:
         listed: Sequence[Overload],
         declared: Declaration,
         template: "Instances | None" = None,
+        home: "Home | None" = None,
     ) -> None:
+        self.home = home
         self.name, self.listed, self.declared, self.template = name, listed, declared, template
         self._native: Callable[[Overload], _native.Overload] = functools.cache(
             lambda overload: overload.native(declared)

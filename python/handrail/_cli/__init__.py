@@ -11,12 +11,13 @@ import sys
 from collections.abc import Sequence
 
 import handrail
-from handrail._cli import audit, cache, doctor, gradient, inspect, matmul, run
+from handrail._cli import audit, build, cache, doctor, gradient, inspect, matmul, run
 
 _SUBCOMMANDS = {
     "run": run,
     "doctor": doctor,
     "inspect": inspect,
+    "build": build,
     "audit": audit,
     "matmul": matmul,
     "gradient": gradient,

@@ -1,45 +1,41 @@
-"""Compile source files and show their signatures."""
+"""Show the signatures in source files, or in a bundle."""
 
 import argparse
 import sys
+from typing import TYPE_CHECKING
 
+from handrail._cli import _options
 from handrail.errors import CompileError
+
+if TYPE_CHECKING:
+    from handrail._compile.products import Build
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("files", nargs="+", metavar="FILE", help="a .cu, .cpp or .c file")
-    for option, name, metavar, meaning in (
-        ("-I", "include_dirs", "FOLDER", "look for headers here too"),
-        ("-D", "macros", "NAME[=VALUE]", "define a macro"),
-        ("-l", "libraries", "LIBRARY", "link with this name or path"),
-        ("--flag", "flags", "FLAG", "any other compiler flag, as in --flag=-std=c++20"),
-    ):
-        parser.add_argument(
-            option, dest=name, action="append", default=[], metavar=metavar, help=meaning
-        )
+    _options.add_sources(parser)
     parser.add_argument("--arch", help="such as sm_90 (default: this machine's GPUs)")
     parser.add_argument("--stubs", action="store_true", help="print a .pyi file, for editors")
-    parser.add_argument("--verbose", action="store_true", help="show all of a compiler's errors")
+
+
+def _in_bundle(path: str) -> "Build":
+    """None of its code runs."""
+    from handrail._bundles import reading
+    from handrail._call.load import bundles
+
+    return reading.parsed(bundles.content_of(path), path, lambda _: False).build
 
 
 def run(arguments: argparse.Namespace) -> int:
     from handrail._compile import cache
-    from handrail._compile.request import make_request
+    from handrail._compile.request import BUNDLE_SUFFIX
 
-    flags = [*(f"-D{macro}" for macro in arguments.macros), *arguments.flags]
-    request = make_request(
-        arguments.files,
-        None,
-        arguments.include_dirs,
-        flags,
-        arguments.libraries,
-        arguments.arch,
-        "cuda",
-    )
     try:
-        built = cache.build(request)
+        if len(arguments.files) == 1 and arguments.files[0].endswith(BUNDLE_SUFFIX):
+            built = _in_bundle(arguments.files[0])
+        else:
+            built = cache.build(_options.request(arguments, arguments.arch))
     except CompileError as error:
-        raise CompileError(error.output) if arguments.verbose and error.output else error from None
+        raise _options.as_asked(error, arguments) from None
     for warning in built.warnings:
         print(warning, file=sys.stderr)
     if arguments.stubs:

@@ -51,7 +51,7 @@ def _build(request: Request, try_cxx_17: bool = False) -> tuple[Build, Stamps | 
     with Workspace(request) as space:
         everything = list(range(len(space.sources)))
         lowered = try_cxx_17 and _lower_standard(space)
-        templates = () if request.bindings_only else tuple(dict.fromkeys(_templates(space)))
+        templates = () if request.bindings_only else tuple(dict.fromkeys(templates_in(space)))
         try:
             binaries = _binaries(units.Plan(space, bool(templates)), everything)
         except CompileError as error:
@@ -71,7 +71,8 @@ def _build(request: Request, try_cxx_17: bool = False) -> tuple[Build, Stamps | 
         snapshot = space.snapshot() if templates else None
         token = os.urandom(12).hex()
         built = Build(tuple(binaries), diagnostics.to_show(space), templates, snapshot, token)
-        built = built._replace(extension=request.extension, pytorch=version)
+        own = tuple((path, x) for path, x in space.stamps.items() if isinstance(x, bytes))
+        built = built._replace(extension=request.extension, pytorch=version, headers=own)
         return built, space.stamps if space.cacheable else None
 
 
@@ -121,7 +122,7 @@ def _too_old(request: Request, error: str) -> str:
     return " and ".join(old)
 
 
-def _templates(space: Workspace) -> Iterator[Template]:
+def templates_in(space: Workspace) -> Iterator[Template]:
     sources = space.sources
     seen = set()
     for index in sorted(range(len(sources)), key=lambda at: sources[at].language != "cuda"):
@@ -174,7 +175,12 @@ def _by_nvrtc(plan: units.Plan, index: int) -> units.DeviceCode:
 
 def _kernels_alone(space: Workspace, index: int, code: units.DeviceCode) -> Binary:
     binary = units.device_binary(space, [index], [code])
-    return binary if binary.on_cpu else binary._replace(cubins=code.translation.cubins)
+    if binary.on_cpu:
+        return binary
+    texts = dict(zip(space.request.architectures, code.translation.ptx, strict=True))
+    later = devices.for_later_gpus(texts) if space.request.is_bundle else ""
+    ptx = (os.fsencode(texts[later]),) if later else ()
+    return binary._replace(cubins=code.translation.cubins, ptx=ptx)
 
 
 def _library_with_cuda(plan: units.Plan, indices: list[int]) -> Binary:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from handrail import _native
@@ -20,8 +21,8 @@ class Placement(NamedTuple):
     """Whether that is only because no GPU is usable."""
 
 
-def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placement:
-    """`device` is the caller's argument. Without CUDA files, "auto" does not look for a GPU."""
+def choice_of(device: object) -> str:
+    """The caller's argument, or else the environment's."""
     name, choice = "device", str(device)
     if device is None:
         name, choice = _VARIABLE, os.environ.get(_VARIABLE) or "auto"
@@ -29,6 +30,12 @@ def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placem
         which = " The arrays of each call choose among GPUs." if choice.startswith("cuda") else ""
         shown = choice if device is None else device
         raise ArgumentError(f'{name} is {shown!r}. Use "auto", "cuda" or "cpu".{which}')
+    return choice
+
+
+def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placement:
+    """`device` is the caller's argument. Without CUDA files, "auto" does not look for a GPU."""
+    choice = choice_of(device)
     lacks_gpu = choice == "auto" and has_cuda and bool(_native.missing_gpu(may_start_cuda))
     return Placement(choice == "cpu" or lacks_gpu, lacks_gpu)
 
@@ -43,6 +50,11 @@ def announce_cpu() -> None:
         _VARIABLE,
         _native.missing_gpu(False),
     )
+
+
+def for_later_gpus(architectures: Iterable[str]) -> str:
+    """The one whose PTX they would run, or "". That of sm_90a and its kind serves no later GPU."""
+    return max((each for each in architectures if each[-1].isdigit()), key=number, default="")
 
 
 def number(architecture: str) -> int:

@@ -59,6 +59,8 @@ class Binary(NamedTuple):
     """The symbol of the template instance that was asked for."""
     cubins: tuple[bytes, ...] = ()
     """One for each architecture, unless `library` holds them."""
+    ptx: tuple[bytes, ...] = ()
+    """In a bundle: for the GPUs after those of `cubins`, or of each file of `cpu_libraries`."""
     on_cpu: bool = False
     lacks_gpu: bool = False
     """As in Request."""
@@ -67,8 +69,12 @@ class Binary(NamedTuple):
     library: bytes = b""
     trampolines: bytes = b""
     """A shared library that can call each host function of `signatures`."""
+    trampoline_symbols: tuple[tuple[str, str], ...] = ()
+    """In a bundle: each host function's symbol, with that of its trampoline."""
     needed: tuple[str, ...] = ()
     """The user's shared libraries that `library` is linked with."""
+    needed_names: tuple[str, ...] = ()
+    """In a bundle, which has no paths: the SONAME of each library that `library` needs."""
     aliases: tuple[tuple[str, str], ...] = ()
     """Pairs of a path prefix in the debug information and the real one that it stands for."""
     token: str = ""
@@ -93,6 +99,13 @@ class Binary(NamedTuple):
     """The index and the packed PTX of each CUDA file: see checking.py."""
     unnamed: tuple[str, ...] = ()
     """Kernels that handrail must be able to launch, even if they have no signature."""
+
+
+class Wrapper(NamedTuple):
+    """Binds some functions that have tensors: see light/wrapping.py."""
+
+    symbols: tuple[str, ...]
+    binary: Binary
 
 
 class Snapshot(NamedTuple):
@@ -121,6 +134,10 @@ class Build(NamedTuple):
     """The version whose operations those declared."""
     obstacle: str = ""
     """Why the light headers gave no binary, if PyTorch's own still might."""
+    headers: tuple[tuple[str, bytes], ...] = ()
+    """The path and digest of each of the user's."""
+    wrappers: tuple[Wrapper, ...] = ()
+    """In a bundle, which cannot compile them on first use."""
 
     def __str__(self) -> str:
         """What it offers, one line each, in C."""

@@ -24,6 +24,7 @@ LANGUAGES: dict[str, Language] = {
     ".C": "c++",
     ".c": "c",
 }
+BUNDLE_SUFFIX = ".handrail"
 STRING_NAME = "source.cu"
 TWIN = "hr_twin"
 _HEADERS = {
@@ -84,6 +85,8 @@ class Request(NamedTuple):
     lacks_gpu: bool = False
     """Whether they do so only because no GPU is usable."""
     bounds: Bounds = "all"
+    is_bundle: bool = False
+    """Whether it is for a bundle, and so keeps its PTX; or from one, and so has no code."""
 
 
 def headers_for(code: str) -> str:
@@ -108,11 +111,11 @@ def make_request(
         raise ArgumentError('There is nothing to load. Pass a file, or source="...".')
     included = folders(include_dirs)
     has_cuda = any(each.language == "cuda" for each in sources)
-    named = _architectures(arch)
+    named = named_architectures(arch)
     flags, linked = strings(flags, "flags"), strings(libraries, "libraries")
     folder = paths.current() if flags or linked else ""
     placement = devices.place(device, has_cuda, may_start_cuda=not named)  # or a fork would fail
-    targets = _targets(named, placement.on_cpu) if has_cuda else ()
+    targets = architectures_for(named, placement.on_cpu) if has_cuda else ()
     request = Request(tuple(sources), included, flags, linked, targets, folder)
     return request._replace(**placement._asdict(), bounds=bounds_of(bounds))
 
@@ -128,10 +131,12 @@ def bounds_of(given: object) -> Bounds:
     raise ArgumentError(f'{name} is {given!r}. Use "all", "writes" or "off".')
 
 
-def _targets(named: tuple[str, ...], on_cpu: bool) -> tuple[str, ...]:
+def architectures_for(named: tuple[str, ...], on_cpu: bool) -> tuple[str, ...]:
     if on_cpu:
         return (max(named, key=devices.number, default=devices.ARCHITECTURE_WITHOUT_GPU),)
-    return named or _architectures(_native.gpu_architectures() or devices.ARCHITECTURE_WITHOUT_GPU)
+    return named or named_architectures(
+        _native.gpu_architectures() or devices.ARCHITECTURE_WITHOUT_GPU
+    )
 
 
 def folders(include_dirs: object) -> tuple[str, ...]:
@@ -164,6 +169,8 @@ def strings(values: object, name: str) -> tuple[str, ...]:
 def read_file(file: str) -> Source:
     if "\n" in file or "__global__" in file:
         raise ArgumentError('That looks like code, not a file name. Pass it as source="...".')
+    if file.endswith(BUNDLE_SUFFIX):
+        raise ArgumentError(f"{file} is a bundle, which is already built. Pass source files.")
     path = paths.absolute(os.path.expanduser(file))
     try:
         content = reading.read(path)
@@ -199,7 +206,7 @@ def _as_text(content: bytes, name: str) -> bytes:
     return text
 
 
-def _architectures(arch: object) -> tuple[str, ...]:
+def named_architectures(arch: object) -> tuple[str, ...]:
     if arch is None:
         return ()
     names = []

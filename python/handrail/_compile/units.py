@@ -175,12 +175,14 @@ def device_binary(space: Workspace, sources: Sequence[int], files: Sequence[Devi
     """All but the machine code for a GPU, and whatever host code there is."""
     translations = [each.translation for each in files]
     checks = tuple(each for file in files for each in file.checks)
+    keeps_ptx = space.request.is_bundle and space.request.on_cpu
     return Binary(
         tuple(sources),
         tuple(kernel for each in files for kernel in each.kernels),
         tuple(variable for each in files for variable in each.variables),
         tuple(variable for each in files for variable in each.state),
         instance="".join(each.instance for each in translations),
+        ptx=tuple(os.fsencode(each.ptx[0]) for each in translations if keeps_ptx),
         on_cpu=space.request.on_cpu,
         lacks_gpu=space.request.lacks_gpu,
         globals=tuple(constant for each in files for constant in each.constants),

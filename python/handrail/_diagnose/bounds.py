@@ -1,9 +1,7 @@
 """Explains what the bounds checks in kernels have reported."""
 
-import pickle
 import re
 import struct
-import zlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -69,7 +67,7 @@ def explain(reports: Sequence[tuple[Checked | None, bytes]], has_run: bool) -> E
 def _told(kernel: Checked, data: bytes) -> tuple[type[Error], str]:
     fields = _FAILURE.unpack(data)
     failure = _Failure._make((*fields[:11], fields[11:14], fields[14:]))
-    sites: Sites = pickle.loads(zlib.decompress(kernel.checks.sites))
+    sites = Sites.unpacked(kernel.checks.sites)
     site = sites.by_function[failure.function][failure.site >> 16]
     name = _kernel_name(kernel)
     who = f"It was thread {_point(failure.thread)} of block {_point(failure.block)}."

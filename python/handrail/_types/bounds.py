@@ -1,7 +1,7 @@
 """What the checks in a kernel need at a launch, and how to read what they report."""
 
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from handrail._types.model import Signature, Variable
 
@@ -68,6 +68,29 @@ class Sites(NamedTuple):
     """By their tags."""
     parameters: tuple[tuple[int, int], ...]
     """For each tag from the first, a parameter's index and the pointer's offset in it."""
+
+    def packed(self) -> bytes:
+        """Compressed JSON, with each tuple as a list. Bundles store it."""
+        import json
+        import zlib
+
+        plain = [list(self.by_function.items()), list(self.arrays.items()), self.parameters]
+        return zlib.compress(json.dumps(plain, separators=(",", ":")).encode(), 1)
+
+    @staticmethod
+    def unpacked(content: bytes) -> "Sites":
+        import json
+        import zlib
+
+        def site(finding: int, touches: list[Any], *rest: Any) -> Site:
+            return Site(Finding(finding), tuple(map(Touch._make, touches)), *rest)
+
+        by_function, arrays, parameters = json.loads(zlib.decompress(content))
+        return Sites(
+            {number: tuple(site(*each) for each in sites) for number, sites in by_function},
+            {tag: DeclaredArray(*each) for tag, each in arrays},
+            tuple((index, offset) for index, offset in parameters),
+        )
 
 
 class Checks(NamedTuple):

@@ -26,7 +26,7 @@ int cuFuncGetAttribute(int *value, int attribute, void *handle) {
     else if (attribute == CU_FUNC_ATTRIBUTE_NUM_REGS)
         *value = function->registers;
     else if (attribute == HRI_CU_FUNC_ATTRIBUTE_PTX_VERSION)
-        *value = 90;
+        *value = fake_ptx_version(function);
     else if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)
         *value = function->max_dynamic_shared;
     else

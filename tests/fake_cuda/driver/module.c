@@ -50,10 +50,34 @@ static bool translate(fake_module *module) {
     return is_made;
 }
 
+static int load_ptx(void **handle, const char *text) {
+    fake_module *module = fake_create(FAKE_MODULE, sizeof *module);
+    const size_t size = strlen(text) + 1;
+    module->ptx = (fake_bytes){memcpy(fake_calloc(size), text, size), size};
+    if (!translate(module)) {
+        free(module->ptx.data);
+        fake_destroy(&module->object);
+        return CUDA_ERROR_INVALID_IMAGE;
+    }
+    fake_counts(fake_current()->device)->modules++;
+    *handle = module->object.handle;
+    return CUDA_SUCCESS;
+}
+
+int fake_ptx_version(const fake_function *function) {
+    const fake_module *module = fake_find(FAKE_MODULE, function->module);
+    const char *target =
+        module->cubin || !module->ptx.size ? NULL : strstr(module->ptx.data, ".target sm_");
+    return target ? (int)strtol(target + strlen(".target sm_"), NULL, 10) : 90;
+}
+
 int cuModuleLoadData(void **handle, const void *image) {
     FAKE_ENTER_CONTEXT();
     if (!image)
         return CUDA_ERROR_INVALID_VALUE;
+    if (strncmp(image, FAKE_CUBIN_MAGIC, sizeof FAKE_CUBIN_MAGIC) != 0 &&
+        strstr(image, "\n.target sm_"))
+        return load_ptx(handle, image);
     fake_cubin header = {0};
     const bool is_real = strncmp(image, FAKE_CUBIN_MAGIC, sizeof FAKE_CUBIN_MAGIC) != 0;
     if (is_real)

@@ -26,6 +26,9 @@ typedef struct fake_function {
 /* module.c: translates the module, if that is still to do. NULL if the kernel cannot run. */
 const hr_kernel *fake_translated(const fake_function *function);
 
+/* The architecture that its PTX was made for. */
+int fake_ptx_version(const fake_function *function);
+
 /* cubin.c */
 
 /* Checks that an ELF image is a cubin for the fake's devices, and measures it. */

@@ -32,7 +32,7 @@ def test_the_interface_is_as_recorded(name):
 def test_the_library_exports_what_the_header_declares():
     header = (driver.ROOT / "include" / "handrail.h").read_text()
     declared = set(re.findall(r"^HR_API .*?(\w+)\(", header, re.MULTILINE))
-    exported = re.findall(r"libhandrail\.so\.0 (\w+)@@", "\n".join(interface.symbols(PACKAGE)))
+    exported = re.findall(r"libhandrail\.so\.0 (hr_\w+)@@", "\n".join(interface.symbols(PACKAGE)))
     assert set(exported) == declared
 
 

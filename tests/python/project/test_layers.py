@@ -18,7 +18,7 @@ PYTHON_LAYERS = [
     "_cli",
     "__init__ cpp_extension",
     "_call",
-    "_ops _diagnose",
+    "_ops _diagnose _bundles",
     "_frameworks _compile",
     "_types",
     "_native errors",

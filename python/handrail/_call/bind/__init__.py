@@ -1,5 +1,7 @@
 """hr.bind: someone else's C library, as checked functions."""
 
+import functools
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -25,9 +27,15 @@ def bind(
     from handrail._call.bind import versions
     from handrail._call.bind.library import Library, find_library
     from handrail._compile import headers
+    from handrail._compile.request import folders, strings
 
     path = find_library(headers.name_of(library, "library", "cublas"))
+    include_dirs, flags = folders(include_dirs), strings(flags, "flags")
     opened = libraries.open_bound(path)
     declared = headers.read(header, path, include_dirs, flags)
     versions.warn_if_different(path, declared)
-    return Library(path, opened, declared)
+    # A name is searched for again, since another machine may keep the library elsewhere.
+    pairs = (library, path), (header, declared.path)
+    named = [found if os.path.exists(given) else given for given, found in pairs]
+    again = functools.partial(bind, *named, include_dirs=include_dirs, flags=flags)
+    return Library(path, opened, declared, again)

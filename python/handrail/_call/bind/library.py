@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 from handrail import _native
@@ -15,6 +16,7 @@ from handrail._call.function import Function
 from handrail._call.namespace import Namespace, UnknownNameError
 from handrail._call.overload import Overload
 from handrail._call.overloads import Overloads
+from handrail._call.pickling import Home
 from handrail._compile.products import Header
 from handrail._compile.signatures import trampolines
 from handrail._compile.tools import locate
@@ -48,7 +50,10 @@ class Library(Namespace):
 
     _ADVICE = "dir() lists its names. Macros with parameters, and C++ declarations, are left out."
 
-    def __init__(self, path: str, opened: ctypes.CDLL, header: Header) -> None:
+    def __init__(
+        self, path: str, opened: ctypes.CDLL, header: Header, bind_again: Callable[[], "Library"]
+    ) -> None:
+        self._bind_again = bind_again
         self._path, self._opened, self._header = path, opened, header
         self._trampolines = opening.open_built(header.trampolines)
         names = (*header.constants, *header.variables, *header.functions, *header.aliases)
@@ -59,6 +64,9 @@ class Library(Namespace):
     def new(self, type_name: str, value: Any = None) -> _native.Cell:
         """A typed cell, with `.value`. It passes as a pointer to its type, or as its value."""
         return new_cell(type_name, value, self._header.types.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._bind_again, ()
 
     def _member(self, name: str) -> Any:
         if name in self._header.constants:
@@ -71,7 +79,9 @@ class Library(Namespace):
             column_major=layouts.column_major(signature, self._path),
             destroys=destructors.destroys(signature, self._header.functions),
         )
-        return Function(Overloads(name, [self._overload(signature)], declared))
+        return Function(
+            Overloads(name, [self._overload(signature)], declared, None, Home(self, name))
+        )
 
     def _variable(self, name: str) -> tuple[Global, int]:
         if name not in self._header.variables:

@@ -1,5 +1,6 @@
 """Makes an extension's Python module. All but `start` is called by binding.h and pybind.h."""
 
+import importlib
 import sys
 import threading
 from collections.abc import Callable
@@ -7,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from handrail import _native
 from handrail._call.extensions import library
@@ -22,6 +23,7 @@ from handrail._call.extensions.overloads import (
 
 __all__ = ["Overload", "Parameter", "function", "start"]
 
+T = TypeVar("T")
 NamesAt = Callable[[int], "tuple[str, ...] | None"]
 
 
@@ -71,8 +73,22 @@ def start(
         return extension.modules[0]
 
 
+class _Module(ModuleType):
+    def __reduce__(self) -> Any:
+        return vars(self).get("__handrail_reduced__") or (importlib.import_module, (self.__name__,))
+
+
+def pickled_as(value: T, load: Callable[..., Any], *arguments: object) -> T:
+    """Has a function, or a module and all in it, be unpickled as `load(*arguments)`."""
+    if isinstance(value, _Module) or overloads_of(value):
+        vars(value)["__handrail_reduced__"] = load, arguments
+    for name, member in list(vars(value).items()) if isinstance(value, _Module) else ():
+        pickled_as(member, getattr, value, name)
+    return value
+
+
 def _new_module(name: str, doc: str = "") -> ModuleType:
-    module = ModuleType(name, doc or None)
+    module = _Module(name, doc or None)
     module.__spec__ = ModuleSpec(name, None)
     return module
 

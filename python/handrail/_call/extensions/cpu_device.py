@@ -60,7 +60,7 @@ def resolve(name: str) -> operations.Operation:
     if name.startswith("cuda:"):
         return operations.Operation(_REPLACED[name], name.removeprefix("cuda:"))
     operation = operations.resolve(name)
-    function = _UNPINNED.get(name.removesuffix(".default"), operation.function)
+    function = _UNPINNED.get(name.partition("(")[0].removesuffix(".default"), operation.function)
 
     def call(*arguments: object, **keywords: object) -> object:
         named = {key: _on_cpu(each) for key, each in keywords.items() if key != "pin_memory"}

@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from handrail._call.extensions import loading
-from handrail._call.load import warning
+from handrail._call.extensions import binding, loading
+from handrail._call.load import origins, warning
 from handrail._compile import cache
 from handrail._compile.request import Request
 from handrail.errors import ArgumentError, CompileError
@@ -89,4 +89,22 @@ def _with_light_headers(arguments: Mapping[str, Any], make_request: Callable[[],
     module = loading.start(request.extension, program, importable=wants_module)
     if wants_module and module is None:
         raise Unsupported("there is no PYBIND11_MODULE")
-    return module if wants_module else loading.path_of(program)
+    if not wants_module:
+        return loading.path_of(program)
+    device = "auto" if request.lacks_gpu else "cpu" if request.on_cpu else "cuda"
+    origin = origins.of_sources(request, build, request.architectures, device)
+    _by_token[build.token] = binding.pickled_as(module, unpickled, origin)
+    return module
+
+
+_by_token: dict[str, Any] = {}
+
+
+def unpickled(origin: origins.Origin) -> Any:
+    """Pickles hold this function's name, so it must stay where it is."""
+    if origin["token"] not in _by_token:
+        request, build = origins.rebuilt(origin)
+        program = loading.open_program(request, build)
+        module = loading.start(request.extension, program, importable=True)
+        _by_token[origin["token"]] = binding.pickled_as(module, unpickled, origin)
+    return _by_token[origin["token"]]

@@ -61,7 +61,10 @@ def _stream_bookmark() -> Callable[[], None]:
 
 @functools.cache
 def resolve(name: str) -> Operation:
-    """`name` is like "aten::add.Tensor", or "cuda:f" for the function f of cuda.py."""
+    """`name` is like "aten::add.Tensor(self;other;alpha=1)", or "cuda:f" for f of cuda.py."""
+    if "(" in name:
+        target, _, listed = name[:-1].partition("(")
+        return _as_built(target, dict(x.partition("=")[::2] for x in listed.split(";") if x))
     if not name.startswith("aten::"):
         module, _, function = name.partition(":")
         found = getattr(importlib.import_module(f"{__package__}.{module}"), function)
@@ -76,8 +79,8 @@ def resolve(name: str) -> Operation:
             bookmark=_stream_bookmark if name in _MOVING else None,
         )
     name = name.removeprefix("aten::").removesuffix(".default")
-    base, _, overload = name.partition(".")
-    operator = getattr(getattr(torch.ops.aten, base), overload or "default")
+    base = name.partition(".")[0]
+    operator = _operator(name)
     arguments = operator._schema.arguments
     return Operation(
         _QUICKER.get(name) or _defaulting_to_none(operator),
@@ -91,6 +94,42 @@ def resolve(name: str) -> Operation:
         or base.startswith(("resize", "set_"))
         or any(each.is_out for each in arguments),
     )
+
+
+def _operator(name: str) -> Any:
+    base, _, overload = name.removeprefix("aten::").partition(".")
+    try:
+        return getattr(getattr(torch.ops.aten, base), overload or "default")
+    except AttributeError:
+        raise _too_different(f"has no operation {name}") from None
+
+
+def _too_different(how: str) -> RuntimeError:
+    return RuntimeError(
+        f"PyTorch {torch.__version__} {how}, which this extension uses. Build the extension with "
+        "this PyTorch, or install the one that built it."
+    )
+
+
+def _as_built(target: str, defaults: dict[str, str]) -> Operation:
+    """`defaults` has the parameters that the code passes, as its build's PyTorch had them."""
+    operation, operator = resolve(target), _operator(target)
+    known = [each.name for each in operator._schema.arguments]
+    if list(defaults) == known:
+        return operation
+
+    def call(*arguments: object, **keywords: object) -> object:
+        given = dict(zip(defaults, arguments, strict=False)) | keywords
+        for name in given.keys() - known:
+            value = given.pop(name)
+            if str(value).replace(" ", "") != defaults[name].strip("'\""):
+                raise _too_different(f"has no parameter {name} in {target}")
+        return _defaulting_to_none(operator)(**given)
+
+    # What both have as keywords stay so, since cpu_device.py looks for some of them.
+    names = list(defaults)
+    first = next((at for at, x in enumerate(names) if x in operation.keywords), len(names))
+    return operation._replace(function=call, keywords=tuple(names[first:]))
 
 
 def _defaulting_to_none(operator: Any) -> Any:

@@ -27,13 +27,13 @@ class Disguise(IntEnum):
 
 
 class _Named:
-    """Pickles by name, as a function does."""
+    """Pickles by name, as a function does, unless its module cannot be imported elsewhere."""
 
     __name__: str
     __qualname__: str
 
-    def __reduce__(self) -> str:
-        return self.__qualname__
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        return vars(self).get("__handrail_reduced__") or self.__qualname__
 
     def __repr__(self) -> str:
         return f"<extension function {self.__name__}>"

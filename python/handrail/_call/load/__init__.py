@@ -36,11 +36,27 @@ def load(
 
     `bounds` says which of the kernels' accesses are checked: "all", "writes" or "off". The default
     is HANDRAIL_BOUNDS, or else "all".
-    """
-    from handrail._call.load.module import Module
-    from handrail._compile.request import make_request
 
-    return Module(make_request(files, source, include_dirs, flags, libraries, arch, device, bounds))
+    A .handrail file from `handrail build` loads by itself, with no compiler. It is machine code:
+    trust it as you would a shared library.
+    """
+    from handrail._call.load import origins, warning
+    from handrail._call.load.module import Module
+    from handrail._compile import cache
+    from handrail._compile.request import BUNDLE_SUFFIX, make_request, strings
+
+    if any(each.endswith(BUNDLE_SUFFIX) for each in strings(files, "files")):
+        from handrail._call.load import bundles
+
+        others = {"include_dirs": include_dirs, "flags": flags, "libraries": libraries}
+        path = bundles.path_of(files, source=source, arch=arch, **others)
+        content = bundles.content_of(path)
+        request, build = bundles.prepare(content, path, device, bounds)
+        return Module(request, build, origins.of_bundle(content, path, build, device))
+    request = make_request(files, source, include_dirs, flags, libraries, arch, device, bounds)
+    build = cache.build(request)
+    warning.warn(build.warnings)
+    return Module(request, build, origins.of_sources(request, build, arch, device))
 
 
 def variable(module: "Module | Library", name: str, device: str | None = None) -> Any:

@@ -9,12 +9,12 @@ from handrail import _native
 from handrail._call.cells import new_cell, types_in
 from handrail._call.declarations import Declaration
 from handrail._call.function import Function
+from handrail._call.load import origins
 from handrail._call.load.members import enumerators, globals_in, value_at
 from handrail._call.load.program import Program, load_programs
-from handrail._call.load.warning import warn
 from handrail._call.namespace import Members, Namespace
 from handrail._call.overloads import Overloads
-from handrail._compile import cache
+from handrail._call.pickling import Home
 from handrail._compile.products import Build, Template
 from handrail._compile.request import Request
 from handrail._types.model import Signature
@@ -30,15 +30,15 @@ class Module(Namespace):
     it hides is `module["::name"]`.
     """
 
-    def __init__(self, request: Request) -> None:
-        build = cache.build(request)
-        warn(build.warnings)
+    def __init__(self, request: Request, build: Build, origin: origins.Origin) -> None:
+        self._origin = origin
         self._request, self._build = request._replace(extension=build.extension), build
         bound: Members = {}
         if build.extension:
             from handrail._call.extensions import members
 
-            bound = members.of(request, build)
+            bound = members.of(request, build, self)
+        self._bound = bound.keys()
         self._programs = load_programs(self._request, build)
         self._signatures = [each for binary in build.binaries for each in binary.signatures]
         title = "module " + ", ".join(os.path.basename(source.path) for source in request.sources)
@@ -61,6 +61,10 @@ class Module(Namespace):
         """A typed cell, with `.value`. It passes as a pointer to its type, or as its value."""
         return new_cell(type_name, value, types_in(self._signatures))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        _pickled.setdefault(self._origin["token"], self)
+        return unpickled, (self._origin,)
+
     def _functions(self, build: Build) -> Iterator[tuple[str, Callable[[], Function]]]:
         templates: dict[str, list[Template]] = {}
         for each in build.templates:
@@ -77,12 +81,26 @@ class Module(Namespace):
     def _function(self, name: str, found: Defined, templates: list[Template]) -> Function:
         template = None
         if templates:
+            from handrail._call.load.bundled_templates import BundledInstances
             from handrail._call.load.templates import Instances
 
-            template = Instances(self._request, self._build, templates, self._programs)
+            kind = BundledInstances if self._request.is_bundle else Instances
+            template = kind(self._request, self._build, templates, self._programs)
             found = [(program, each) for program, each in found if not each.template_arguments]
         listed = [program.overload(each) for program, each in _without_repeats(found)]
-        return Function(Overloads(name, listed, Declaration(), template))
+        home = Home(self, f"::{name}" if name in self._bound else name)
+        return Function(Overloads(name, listed, Declaration(), template, home))
+
+
+_pickled: dict[str, Module] = {}
+"""By their tokens. A worker unpickles a module for each of its tasks."""
+
+
+def unpickled(origin: origins.Origin) -> Module:
+    """Pickles hold this function's name, so it must stay where it is."""
+    if origin["token"] not in _pickled:
+        _pickled.setdefault(origin["token"], Module(*origins.rebuilt(origin), origin))
+    return _pickled[origin["token"]]
 
 
 def _without_repeats(found: Defined) -> Defined:

@@ -17,6 +17,7 @@ from handrail._compile.signatures import trampolines
 from handrail._diagnose.faults import guard
 from handrail._types.bounds import Bounds
 from handrail._types.model import Signature
+from handrail.errors import ArgumentError
 
 _held_by_shims: list[_native.Program] = []
 
@@ -37,6 +38,7 @@ class Program:
         self.native = _native_program(binary, self._links)
         self.library = self._open_library() if binary.library else None
         self._trampolines = opening.open_built(binary.trampolines) if binary.trampolines else None
+        self._trampoline_symbols = dict(binary.trampoline_symbols)
         guard.add_aliases(binary.aliases)
 
     def _open_library(self) -> ctypes.CDLL:
@@ -58,12 +60,18 @@ class Program:
             address = probe()
         else:
             address = address_of(self.library, signature.symbol)
-        trampoline = opening.address_in(self._trampolines, trampolines.symbol(signature))
+        name = self._trampoline_symbols.get(signature.symbol) or trampolines.symbol(signature)
+        trampoline = opening.address_in(self._trampolines, name)
         return plain._replace(address=address, trampoline=trampoline)
 
     def with_bounds(self, mode: int) -> tuple[Binary, ...]:
         """Builds its kernels for an hri_bounds_mode, if it has not yet, and gives them."""
         bounds: Bounds = (self.binary.bounds, *get_args(Bounds))[mode]
+        if bounds not in self._variants and self._request.is_bundle:
+            raise ArgumentError(
+                f'bounds cannot change in a bundle, and this one has "{self.binary.bounds}". Build '
+                f"it with --bounds {bounds}."
+            )
         if bounds not in self._variants:
             built = cache.build_variant(self._request._replace(bounds=bounds), self.binary)
             for each in built:
@@ -86,6 +94,7 @@ def _native_program(binary: Binary, links: tuple[SimpleNamespace, ...]) -> _nati
     code = SimpleNamespace(
         on_cpu=binary.on_cpu,
         cubins=binary.cubins,
+        ptx=b"" if binary.on_cpu else b"".join(binary.ptx),
         cpu_libraries=tuple(opening.open_built(each)._handle for each in binary.cpu_libraries),
         only_launches=binary.only_launches,
         kernels=kernels.of_program(binary),

@@ -95,8 +95,14 @@ class Instances:
         partial.declarations = [self.declarations[fitting[0]]]
         return partial
 
+    @staticmethod
+    def spelled(
+        arguments: Sequence[object], named: Mapping[str, object]
+    ) -> tuple[list[str], dict[str, str]]:
+        """Those of `specialize`, as text."""
+        return list(map(_spell, arguments)), {name: _spell(x) for name, x in named.items()}
+
     def deduce(self, arguments: Arguments, launched: bool) -> Overload:
-        listed = "".join(f"\n  {each}" for each in self.declarations)
         if not launched and all("__global__" in each for each in self.declarations):
             raise ArgumentError(
                 f"{self._name} is a kernel. Launch it as {self._name}[grid, block](...) or "
@@ -104,6 +110,10 @@ class Instances:
             )
         if launched and not any("__global__" in each for each in self.declarations):
             raise ArgumentError(f"{self._name} is a host function. Call it as {self._name}(...).")
+        return self._deduced(arguments, launched)
+
+    def _deduced(self, arguments: Arguments, launched: bool) -> Overload:
+        listed = "".join(f"\n  {each}" for each in self.declarations)
         if missing := self._undeduced():
             raise ArgumentError(
                 f"{self._name} has no instance for ({arguments}), since no argument says what "

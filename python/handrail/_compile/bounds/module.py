@@ -1,8 +1,6 @@
 """Adds the checks to every kernel of a module, and to copies of the functions that they call."""
 
-import pickle
 import re
-import zlib
 from collections.abc import Callable, Container, Iterator, Mapping
 
 from handrail._compile.bounds import layout, report
@@ -113,7 +111,7 @@ class CheckedModule:
             tuple((index, offset) for index, offset, _ in own.layout.pointers),
         )
         packed = own.layout.packed(len(kernel.parameters), lookups)
-        return plain._replace(layout=packed, sites=zlib.compress(pickle.dumps(sites), 1))
+        return plain._replace(layout=packed, sites=sites.packed())
 
     def _is_defined(self, name: str) -> bool:
         """A function with its own shared memory cannot be copied. Nor can a recursive one for a

@@ -15,6 +15,15 @@ from handrail.errors import ArgumentError
 
 _ARCHITECTURE = re.compile(r"--?(?:arch|gencode|generate-code|gpu-architecture|(?:gpu-)?code)(=|$)")
 _OLDEST_IN_EVERY_CUDA = 75
+_FAMILIES = {
+    "Pascal": "6.0 6.1",
+    "Volta": "7.0",
+    "Turing": "7.5",
+    "Ampere": "8.0 8.6",
+    "Ada": "8.9",
+    "Hopper": "9.0",
+    "Blackwell": "10.0 12.0",
+}
 # The extension needs none of PyTorch's, and linking.py adds CUDA's as they are used.
 _LINKED_ANYWAY = re.compile(
     r"-l((c10|torch|caffe2|shm)(_(cpu|cuda|python|nvrtc))?|python3\S*|cudart(_static)?|cublas(Lt)?"
@@ -53,6 +62,28 @@ def request(
     )
 
 
+def for_bundle(
+    name: str,
+    sources: Sequence[Source],
+    defaults: Sequence[str],
+    cflags: Sequence[str],
+    cuda_cflags: Sequence[str],
+    ldflags: Sequence[str],
+    include_paths: Sequence[str],
+    folder: str,
+) -> Request:
+    """From setup.py, whose flags meet no shell. It has every architecture that is named."""
+    for_cxx, for_cuda, for_linker = (
+        [shlex.quote(os.fspath(x)) for x in each] for each in (cflags, cuda_cflags, ldflags)
+    )
+    as_cxx = [x._replace(language="c++") if x.language == "c" else x for x in sources]
+    made = request(
+        name, as_cxx, [*defaults, *for_cxx], for_cuda, for_linker, include_paths, folder, "cpu"
+    )
+    named = _without_architectures(_words(for_cuda, "extra_compile_args"))[1]
+    return made._replace(architectures=tuple(f"sm_{each}" for each in named), on_cpu=False)
+
+
 def _words(flags: Iterable[str], name: str) -> list[str]:
     try:
         words = shlex.split(" ".join(strings(flags, name)))
@@ -87,7 +118,9 @@ def _without_architectures(words: list[str]) -> tuple[list[str], list[str]]:
             named += re.findall(r"_(\d+[af]?)", word if found[1] else next(rest, ""))
         else:
             others.append(word)
-    listed = re.findall(r"(\d+)\.(\d[af]?)", os.environ.get("TORCH_CUDA_ARCH_LIST", ""))
+    wanted = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
+    wanted = re.sub("|".join(_FAMILIES), lambda family: _FAMILIES[family[0]], wanted)
+    listed = re.findall(r"(\d+)\.(\d[af]?)", wanted)
     return others, named or ["".join(each) for each in listed]
 
 

@@ -267,6 +267,14 @@ def _result_type(operation: _Operation) -> str:
     return f"std::tuple<{', '.join(types)}>" if len(types) > 1 else types[0] if types else "void"
 
 
+def _target(operation: _Operation) -> str:
+    """With its parameters and their defaults, since a bundle may meet another PyTorch's schema."""
+    if not operation.target.startswith("aten::"):
+        return operation.target
+    listed = ";".join(x.name + f"={x.default}" * bool(x.default) for x in operation.parameters)
+    return f"{operation.target}({listed})".replace("\\", "\\\\").replace('"', '\\"')
+
+
 def _body(operation: _Operation, parameters: Sequence[_Parameter], start: str = "") -> str:
     is_packed = any(each.base == "TensorOptions" for each in parameters)
     spelled = dict(zip(_OPTIONS, _UNPACKED, strict=True)) if is_packed else {}
@@ -286,7 +294,7 @@ def _body(operation: _Operation, parameters: Sequence[_Parameter], start: str = 
             suffix = ".items" if each.suffix == "?[]" else ""
             arguments.append(spelled.get(each.name, each.name) + suffix)
     values = ", ".join(f"hr_call({each})" for each in arguments)
-    run = f'hr_call.run(&hr_site, "{operation.target}", {{{values}}})'
+    run = f'hr_call.run(&hr_site, "{_target(operation)}", {{{values}}})'
     by_alias = {each.written: each.name for each in operation.parameters}
     written = [by_alias[each.written] for each in operation.results if each.written]
     if written:

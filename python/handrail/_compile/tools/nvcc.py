@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from handrail._compile import devices
 from handrail._compile.binary import symbols
 from handrail._compile.binary.ptx import without_instructions
 from handrail._compile.source import kernel_bodies
@@ -52,6 +53,8 @@ class Nvcc:
                 [*self._command(), f"-arch={architecture}", "-cubin", source, "-o", cubins[-1]]
             )
             images.append(f"--image3=kind=elf,sm={architecture[3:]},file={cubins[-1]}")
+            if architecture == self._for_later_gpus():
+                images.append(f"--image3=kind=ptx,sm={architecture[3:]},file={source}")
         made = translation._replace(ptx=tuple(ptx), cubins=tuple(x.read_bytes() for x in cubins))
         if not translation.host_object:
             return made
@@ -157,10 +160,16 @@ class Nvcc:
         ]
 
     def _targets(self) -> list[str]:
-        return [
-            f"-gencode=arch=compute_{each.removeprefix('sm_')},code={each}"
-            for each in self._space.request.architectures
+        codes = [
+            *self._space.request.architectures,
+            self._for_later_gpus().replace("sm", "compute"),
         ]
+        return [f"-gencode=arch=compute_{x.partition('_')[2]},code={x}" for x in codes if x]
+
+    def _for_later_gpus(self) -> str:
+        request = self._space.request
+        keeps_ptx = request.is_bundle and not request.on_cpu
+        return devices.for_later_gpus(request.architectures) if keeps_ptx else ""
 
 
 def host_compiler(space: Workspace) -> str:

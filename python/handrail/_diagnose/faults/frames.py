@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -35,7 +36,7 @@ def frames_at(address: int, memory: MemoryMap) -> list[Frame]:
         return [Frame("", address)]
     position = address - region.begin + region.offset
     try:
-        elf = _elf(Path(region.path))
+        elf = _elf(_file(region.path))
         offset = elf.address_of(position) or position
         symbol = elf.function_at(offset)
         lines = _lines(elf, offset)
@@ -45,6 +46,16 @@ def frames_at(address: int, memory: MemoryMap) -> list[Frame]:
         Frame(region.path, offset, _readable(each.inlined or symbol), each.file, each.number)
         for each in lines
     ] or [Frame(region.path, offset, _readable(symbol))]
+
+
+def _file(path: str) -> Path:
+    """With no cache, a library's file has only a descriptor, in this process or in its parent."""
+    for process in (os.getpid(), os.getppid()) if path.startswith("/memfd:handrail-") else ():
+        for descriptor in Path(f"/proc/{process}/fd").glob("*"):
+            with contextlib.suppress(OSError):
+                if str(descriptor.readlink()) == path:
+                    return descriptor
+    return Path(path)
 
 
 def _lines(elf: Elf, offset: int) -> list[Line]:
