@@ -20,6 +20,7 @@ def nothing_compiled():
 
 
 def compiled(work, backend="aot_eager", **options):
+    pytest.importorskip("torch", minversion="2.16")
     return torch.compile(work, fullgraph=True, backend=backend, **options)
 
 
@@ -59,6 +60,8 @@ def test_one_graph_serves_every_shape_and_scalar(backend, device):
 @pytest.mark.parametrize("mode", ["real", "fake", "symbolic", "export", "strict export"])
 def test_a_recorded_graph_replays(mode, device):
     work, first = everything(kernels(device)), torch.randn(5, device=device)
+    if "strict" in mode:
+        pytest.importorskip("torch", minversion="2.16")
     if "export" in mode:
         module = type("Work", (torch.nn.Module,), {"forward": lambda _, x: work(x)})()
         graph = torch.export.export(module, (first,), strict="strict" in mode).module()
@@ -177,6 +180,12 @@ def test_what_a_graph_cannot_hold_runs_between_two():
     assert torch.compile(work, backend="aot_eager")(torch.ones(1)).item() == 2 == cell.value
     with pytest.raises(hr.ArgumentError, match="cannot hold a Cell"):
         make_fx(work)(torch.ones(1))
+
+
+def test_an_older_pytorch_makes_the_call_between_two_graphs(monkeypatch):
+    monkeypatch.setattr("handrail._call.tracing.torch._COMPILES", False)
+    work, x = everything(kernels("cpu")), torch.randn(5)
+    torch.testing.assert_close(torch.compile(work, backend="eager")(x), work(x), rtol=0, atol=0)
 
 
 def test_a_graph_never_runs_other_code():

@@ -27,6 +27,9 @@ F = TypeVar("F")
 _constant: Callable[[F], F] = torch.compiler.assume_constant_result
 _disabled: Callable[[F], F] = torch.compiler.disable
 
+# Earlier ones may fail, rather than break the graph, at an object that a constant function takes.
+_COMPILES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 16)
+_TOO_OLD = "torch.compile needs PyTorch 2.16 or later to put this call in a graph."
 _CHOOSING = ("declare", "specialize")
 _BREAK_SAYS_WHY = "msg" in inspect.signature(torch._dynamo.graph_break).parameters
 _is_static = getattr(symbolic_shapes, "has_static_value", None)
@@ -59,8 +62,15 @@ def _make_member(namespace: Any, address: int, name: str) -> str:
     return place
 
 
+@_disabled
+def _untraced_member(namespace: Any, name: str) -> Any:
+    return namespace[name]
+
+
 def member(namespace: Any, name: str, missing: type[Exception]) -> Any:
     """It is made outside the trace, and read from where torch.compile can guard it."""
+    if not _COMPILES:
+        return _untraced_member(namespace, name)
     place = _make_member(namespace, id(namespace), name)
     if not place.startswith("at_"):
         raise missing(place)
@@ -213,6 +223,8 @@ def _refuse(why: str, function: Any, steps: Any, arguments: Any, named: dict[str
 
 def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str, Any]) -> Any:
     """Adds the call to the graph that is being traced."""
+    if not _COMPILES and torch.compiler.is_dynamo_compiling():
+        return between_graphs(_TOO_OLD, function, steps, arguments, named)
     choices = [each for each in steps if each[0] in _CHOOSING]
     launch = [each for each in steps if each[0] not in _CHOOSING]
     values = leaves((launch, arguments, named))
