@@ -59,7 +59,15 @@ def build(request: Request, device: str, instances: Sequence[str] = ()) -> Packe
         # The CPU device has none of the instructions that later architectures add.
         known = [x for x in targets if devices.number(x) <= 90 and x[-1].isdigit()]
         newest = (known or targets[:1])[-1]
-        for_cpu = _portable(request._replace(on_cpu=True, architectures=(newest,)), instances)
+        try:
+            for_cpu = _portable(request._replace(on_cpu=True, architectures=(newest,)), instances)
+        except CompileError as error:
+            if not for_gpus:
+                raise
+            raise CompileError(
+                "The code builds for GPUs, but not for the CPU. Leave that out with --device cuda, "
+                f'or in setup.py with BuildExtension.with_options(device="cuda").\n{error}'
+            ) from None
     bundle = records.Bundle(
         _native.version,
         os.uname().machine,

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Callable
 
 from handrail._bundles import container, records
-from handrail._compile import cache, cpu, devices
+from handrail._compile import cpu, devices
 from handrail._compile.products import Binary, Build
 from handrail._compile.request import Request, Source, bounds_of
 from handrail._compile.source import stamps
@@ -75,6 +75,7 @@ def _check_runs(bundle: records.Bundle, path: str, choice: str) -> None:
 
 def _translated_again(binary: Binary, path: str) -> Binary:
     """From the PTX, so that the CPU device's own interface is no part of the format."""
+    from handrail._compile import cache
 
     def make() -> tuple[tuple[bytes, ...], stamps.Stamps]:
         from handrail._compile import units

@@ -11,7 +11,6 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from handrail._call import opening
-from handrail._compile import cache
 from handrail._compile.products import Dependencies
 from handrail._compile.source import stamps
 from handrail._compile.tools import locate
@@ -76,6 +75,8 @@ def check(files: Iterable[str], by_path: bool = False) -> None:
 
 
 def _dependencies(path: str) -> Dependencies:
+    from handrail._compile import cache
+
     def make() -> tuple[Dependencies, stamps.Stamps]:
         from handrail._compile.binary import symbols
 

@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import subprocess
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import bundles
 import driver
 import handrail as hr
 from handrail._bundles import container
+from handrail._compile import cpu
 from handrail._compile.binary.object_file import ObjectFile
 from handrail._compile.tools import locate
 from loading import needs_nvcc
@@ -264,6 +266,15 @@ def test_a_failed_build_leaves_the_earlier_file(tmp_path, monkeypatch, arguments
     found = bundles.command("build", bundles.SAMPLES / "host.cpp", "-o", output, *arguments)
     assert found[0] == status and said in found[1]
     assert list(tmp_path.iterdir()) == [output] and output.read_text() == "earlier"
+
+
+def test_code_that_only_gpus_can_have_names_the_option(tmp_path):
+    source = written(tmp_path, "unbuilt.cu", ONES)
+    with mock.patch.object(cpu, "build", side_effect=hr.CompileError("no C compiler")):
+        status, said = bundles.command(
+            "build", source, "--arch=sm_90", "-o", tmp_path / "x.handrail"
+        )
+    assert status == 1 and "--device cuda" in said and "no C compiler" in said
 
 
 def test_the_command_says_what_it_made(tmp_path):

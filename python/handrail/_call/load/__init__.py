@@ -42,7 +42,6 @@ def load(
     """
     from handrail._call.load import origins, warning
     from handrail._call.load.module import Module
-    from handrail._compile import cache
     from handrail._compile.request import BUNDLE_SUFFIX, make_request, strings
 
     if any(each.endswith(BUNDLE_SUFFIX) for each in strings(files, "files")):
@@ -53,6 +52,8 @@ def load(
         content = bundles.content_of(path)
         request, build = bundles.prepare(content, path, device, bounds)
         return Module(request, build, origins.of_bundle(content, path, build, device))
+    from handrail._compile import cache
+
     request = make_request(files, source, include_dirs, flags, libraries, arch, device, bounds)
     build = cache.build(request)
     warning.warn(build.warnings)

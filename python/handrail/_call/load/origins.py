@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from handrail._compile import cache, devices
+from handrail._compile import devices
 from handrail._compile.products import Build
 from handrail._compile.request import Request, Source, architectures_for
 from handrail.errors import CompileError
@@ -34,6 +34,8 @@ def rebuilt(origin: Origin) -> tuple[Request, Build]:
         from handrail._call.load import bundles
 
         return bundles.prepare(origin["bundle"], origin["path"], origin["device"], None)
+    from handrail._compile import cache
+
     sources = tuple(Source(*each) for each in origin["sources"])
     has_cuda = any(each.language == "cuda" for each in sources)
     place = devices.place(origin["device"], has_cuda, may_start_cuda=not origin["arch"])

@@ -10,7 +10,7 @@ from handrail._call import libraries, opening
 from handrail._call.globals import address_of
 from handrail._call.load import kernels
 from handrail._call.overload import Overload
-from handrail._compile import cache, devices
+from handrail._compile import devices
 from handrail._compile.products import Binary, Build, DeviceState
 from handrail._compile.request import Request
 from handrail._compile.signatures import trampolines
@@ -73,6 +73,8 @@ class Program:
                 f"it with --bounds {bounds}."
             )
         if bounds not in self._variants:
+            from handrail._compile import cache
+
             built = cache.build_variant(self._request._replace(bounds=bounds), self.binary)
             for each in built:
                 self.native.add_variant(mode, _native_program(each, self._links_for(each)))
