@@ -137,7 +137,8 @@ static const block *copy_values(const plan *self, hri_call *call) {
         if (array->is_users)
             continue;
         const size_t bytes = (size_t)(array->end - array->begin);
-        char *copy = hri_call_allocate(call, bytes, (size_t)hri_max(array->target->alignment, 1));
+        char *copy =
+            hri_call_allocate(call, bytes, (size_t)hri_max((int64_t)array->target->alignment, 1));
         if (!copy)
             return NULL;
         *next++ = (block){array->begin, array->end, memcpy(copy, array->begin, bytes)};
