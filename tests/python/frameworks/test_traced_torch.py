@@ -20,7 +20,7 @@ def nothing_compiled():
 
 
 def compiled(work, backend="aot_eager", **options):
-    pytest.importorskip("torch", minversion="2.16")
+    pytest.importorskip("torch", minversion="2.11")
     return torch.compile(work, fullgraph=True, backend=backend, **options)
 
 
@@ -61,7 +61,7 @@ def test_one_graph_serves_every_shape_and_scalar(backend, device):
 def test_a_recorded_graph_replays(mode, device):
     work, first = everything(kernels(device)), torch.randn(5, device=device)
     if "strict" in mode:
-        pytest.importorskip("torch", minversion="2.16")
+        pytest.importorskip("torch", minversion="2.11")
     if "export" in mode:
         module = type("Work", (torch.nn.Module,), {"forward": lambda _, x: work(x)})()
         graph = torch.export.export(module, (first,), strict="strict" in mode).module()

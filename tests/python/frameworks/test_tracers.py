@@ -95,7 +95,7 @@ def test_the_operators_replay_on_other_values(tracer, device):
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_loaded_and_bound_functions_replay_on_other_values(tracer, functions):
     if tracer in WHOLE_GRAPHS:
-        pytest.importorskip("torch", minversion="2.16")
+        pytest.importorskip("torch", minversion="2.11")
     first, second = torch.randn(2, 2, 2)
     for work in map(after, functions):
         if tracer == "jit.trace":

@@ -3,6 +3,7 @@
 torch.compile reads this file, except for the functions whose results it takes for constants.
 """
 
+import ctypes
 import hashlib
 import inspect
 from collections.abc import Callable, Sequence
@@ -27,9 +28,9 @@ F = TypeVar("F")
 _constant: Callable[[F], F] = torch.compiler.assume_constant_result
 _disabled: Callable[[F], F] = torch.compiler.disable
 
-# Earlier ones may fail, rather than break the graph, at an object that a constant function takes.
-_COMPILES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 16)
-_TOO_OLD = "torch.compile needs PyTorch 2.16 or later to put this call in a graph."
+# The compiler of an earlier one may fail on this file, rather than break the graph.
+_COMPILES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 11)
+_TOO_OLD = "torch.compile needs PyTorch 2.11 or later to put this call in a graph."
 _CHOOSING = ("declare", "specialize")
 _BREAK_SAYS_WHY = "msg" in inspect.signature(torch._dynamo.graph_break).parameters
 _is_static = getattr(symbolic_shapes, "has_static_value", None)
@@ -50,12 +51,15 @@ def never_compile(*functions: Any) -> None:
 _members = ModuleType("members")
 
 
+def _object_at(address: int) -> Any:
+    """One that the trace holds. An older PyTorch can give a constant function only its `id`."""
+    return _guarded.setdefault(address, ctypes.cast(address, ctypes.py_object).value)
+
+
 @_constant
-def _make_member(namespace: Any, address: int, name: str) -> str:
-    """`address` is there to be guarded."""
-    _guarded[address] = namespace
+def _make_member(address: int, name: str) -> str:
     try:
-        value = namespace[name]
+        value = _object_at(address)[name]
     except Error as error:
         return str(error)
     setattr(_members, place := f"at_{address}_{name.encode().hex()}", value)
@@ -71,7 +75,7 @@ def member(namespace: Any, name: str, missing: type[Exception]) -> Any:
     """It is made outside the trace, and read from where torch.compile can guard it."""
     if not _COMPILES:
         return _untraced_member(namespace, name)
-    place = _make_member(namespace, id(namespace), name)
+    place = _make_member(id(namespace), name)
     if not place.startswith("at_"):
         raise missing(place)
     return getattr(_members, place)
@@ -107,10 +111,9 @@ def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, bases: Any, sca
 
 
 @_constant
-def _plan_or_refusal(function: Any, address: int, *rest: Any) -> Any:
-    _guarded[address] = function
+def _plan_or_refusal(address: int, *rest: Any) -> Any:
     try:
-        return _plan(function, *rest)
+        return _plan(_object_at(address), *rest)
     except Error as error:
         return f"{type(error).__name__}: {error}"
 
@@ -134,7 +137,9 @@ class _Parts:
         if isinstance(x, Strided):
             self.has_strides = True
             return "strided", self.node(x._array)
-        if isinstance(x, tuple) and hasattr(type(x), "_fields"):
+        if isinstance(x, torch.Size):
+            x = tuple(x)
+        if isinstance(x, tuple) and type(x) is not tuple and hasattr(type(x), "_fields"):
             x = {name: getattr(x, name) for name in type(x)._fields}  # type: ignore[attr-defined]
         if isinstance(x, dict):
             return "dict", tuple([(key, self.node(each, fixed)) for key, each in x.items()])
@@ -235,7 +240,7 @@ def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str
     trees = parts.node(choices, fixed=True), parts.node((launch, arguments, named))
     dtypes, scalars = tuple([x.dtype for x in parts.tensors]), len(parts.integers + parts.reals)
     if torch.compiler.is_dynamo_compiling():
-        plan = _plan_or_refusal(function, id(function), *trees, dtypes, parts.bases(), scalars)
+        plan = _plan_or_refusal(id(function), *trees, dtypes, parts.bases(), scalars)
     else:
         plan = _plan(function, *trees, dtypes, parts.bases(), scalars)
     if isinstance(plan, str):
