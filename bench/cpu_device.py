@@ -16,7 +16,7 @@ import numpy as np
 import handrail as hr
 from common import Table, child_ms, host_ms, race, require
 
-THREADS = int(os.environ.get("HANDRAIL_NUM_THREADS", len(os.sched_getaffinity(0))))
+THREADS = int(os.environ.setdefault("HANDRAIL_NUM_THREADS", str(len(os.sched_getaffinity(0)))))
 TILE, BLOCK = 16, 256
 # Each is a statement for the element i, or for the row r and the column c of an n by n array.
 ELEMENTWISE = {

@@ -1,12 +1,11 @@
 #include "core/threads.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
+#include "core/clock.h"
+#include "core/cpus.h"
 #include "core/portable.h"
 
 /* Waking a thread can take as long as a small job, so one that runs out of work lingers this long.
@@ -36,7 +35,7 @@ static struct {
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER, .posted = PTHREAD_COND_INITIALIZER};
 
 static pthread_once_t once = PTHREAD_ONCE_INIT;
-static int thread_count, machine_cpus;
+static int thread_count;
 
 static void forget_threads(void) {
     pthread_mutex_init(&pool.lock, NULL);
@@ -49,11 +48,7 @@ static void forget_threads(void) {
 static void initialise(void) {
     const char *setting = getenv("HANDRAIL_NUM_THREADS");
     long count = setting ? strtol(setting, NULL, 10) : 0;
-    cpu_set_t cpus;
-    if (count < 1)
-        count = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-    thread_count = (int)hri_min(count, HRI_MAX_THREADS);
-    machine_cpus = (int)hri_max(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    thread_count = (int)hri_min(count < 1 ? hri_usable_cpus() : count, HRI_MAX_THREADS);
     pthread_atfork(NULL, NULL, forget_threads);
 }
 
@@ -62,22 +57,8 @@ int hri_thread_count(void) {
     return thread_count;
 }
 
-/* Of all processes, or 0. The file reads "0.52 0.58 0.59 3/467 12345", for 3 of them. */
-static long runnable_threads(void) {
-    char text[128] = "";
-    int file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    char *slash = read(file, text, sizeof text - 1) > 0 ? strchr(text, '/') : NULL;
-    close(file);
-    char *space = slash ? memrchr(text, ' ', (size_t)(slash - text)) : NULL;
-    return space ? strtol(space, NULL, 10) : 0;
-}
-
-int hri_idle_cpus(void) {
-    pthread_once(&once, initialise);
-    int ours = pool.awake;
-    return (int)hri_max(machine_cpus - hri_max(runnable_threads() - ours, 0), 0);
+int hri_ready_workers(void) {
+    return 1 + hri_idle_cpus(pool.awake);
 }
 
 bool hri_thread_start(pthread_t *thread, void *(*run)(void *), void *argument) {
@@ -105,12 +86,6 @@ static void unlist(const job *work) {
     }
 }
 
-static int64_t nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
 static void relax(void) {
 #ifdef __x86_64__
     __builtin_ia32_pause();
@@ -127,7 +102,8 @@ static void lock_pool(void) {
 
 /* Returns with the lock, when a job has a seat. */
 static void await_job(void) {
-    for (int64_t until = nanoseconds() + LINGER_NANOSECONDS; nanoseconds() < until; sched_yield()) {
+    for (int64_t until = hri_nanoseconds() + LINGER_NANOSECONDS; hri_nanoseconds() < until;
+         sched_yield()) {
         if (!pool.jobs)
             continue;
         lock_pool();
@@ -184,7 +160,8 @@ void hri_parallel_for(int64_t count, int workers, hri_task task, void *context) 
 
     drain(&work, 0);
     /* The caller does not yield: on a shared CPU that would cost it a time slice. */
-    for (int64_t until = nanoseconds() + LINGER_NANOSECONDS; work.running && nanoseconds() < until;)
+    for (int64_t until = hri_nanoseconds() + LINGER_NANOSECONDS;
+         work.running && hri_nanoseconds() < until;)
         relax();
 
     lock_pool();

@@ -7,11 +7,11 @@
 
 #define HRI_MAX_THREADS 256
 
-/* HANDRAIL_NUM_THREADS, or else the CPUs that this process may run on. */
+/* HANDRAIL_NUM_THREADS, or else the CPUs that this process may use. */
 HRI_EXPORT int hri_thread_count(void);
 
-/* How many of the machine's CPUs run nothing but our workers just now. If that is unknown, all. */
-int hri_idle_cpus(void);
+/* How many workers could start just now with a CPU each, the caller among them. */
+int hri_ready_workers(void);
 
 typedef void (*hri_task)(void *context, int64_t index, int worker);
 

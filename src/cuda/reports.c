@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "core/clock.h"
 #include "cuda/stream.h"
 
 #define RECORDS_IN_A_SLAB 64
@@ -178,15 +179,9 @@ static bool wait_briefly(void *stream) {
     int capturing = 0;
     if (hri_cu.cuStreamIsCapturing(stream, &capturing) != 0 || capturing)
         return false;
-    struct timespec start, now;
-    clock_gettime(CLOCK_MONOTONIC, &start);
-    while (hri_cu.cuStreamQuery(stream) == HRI_CUDA_ERROR_NOT_READY) {
-        clock_gettime(CLOCK_MONOTONIC, &now);
-        if ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec - start.tv_nsec >
-            BRIEF_NANOSECONDS)
-            break;
+    const int64_t until = hri_nanoseconds() + BRIEF_NANOSECONDS;
+    while (hri_cu.cuStreamQuery(stream) == HRI_CUDA_ERROR_NOT_READY && hri_nanoseconds() <= until)
         nanosleep(&(struct timespec){.tv_nsec = PAUSE_NANOSECONDS}, NULL);
-    }
     return true;
 }
 

@@ -106,7 +106,7 @@ static hr_status copy_piece(transfer *t, const hri_stage *stage, int64_t first) 
     /* A helper that has to share a CPU holds up the piece for a whole time slice. That happens
      * after any NumPy product, whose threads go on spinning. */
     if (t->workers < wanted && p.count * t->size > SMALL_BYTES)
-        t->workers = (int)hri_min(wanted, 1 + hri_idle_cpus());
+        t->workers = (int)hri_min(wanted, hri_ready_workers());
     hri_parallel_for(hri_ceil_div(p.count, p.per_task), t->workers, copy_task, &p);
     return HR_OK;
 }

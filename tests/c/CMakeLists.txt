@@ -24,6 +24,7 @@ target_link_libraries(test_failures_products PRIVATE sweep)
 target_link_libraries(test_failures_gradients PRIVATE sweep)
 target_link_libraries(test_failures_memory PRIVATE sweep)
 target_link_libraries(test_failures_drop_ins PRIVATE sweep handrail_blas handrail_xt)
+target_link_libraries(test_cpus PRIVATE redirect)
 target_link_libraries(test_threads PRIVATE fake_cuda redirect)
 set_property(TEST test_threads APPEND PROPERTY ENVIRONMENT
   "TSAN_OPTIONS=halt_on_error=1:suppressions='${PROJECT_SOURCE_DIR}/tests/sanitizers/threads.txt'")

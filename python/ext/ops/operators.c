@@ -1,8 +1,7 @@
 /* Runs any entry of the table of operations. handrail._ops has already parsed its keywords. */
 #include "ext/call/context.h"
 
-#include <time.h>
-
+#include "core/clock.h"
 #include "cuda/driver.h"
 #include "ext/fault/bounds.h"
 #include "ext/ops/exit.h"
@@ -29,9 +28,7 @@ typedef struct call {
 } call;
 
 static int64_t now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    return time.tv_sec * 1000000000 + time.tv_nsec;
+    return hri_clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
 /* Runs the user's callback, and lets Ctrl-C through. An exception stops the work and stays set. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "core/clock.h"
 #include "core/threads.h"
 #include "cpu/machine/block.h"
 #include "cpu/machine/copies.h"

@@ -1,8 +1,8 @@
 #include "cpu/machine/stop.h"
 
 #include <stdio.h>
-#include <time.h>
 
+#include "core/clock.h"
 #include "cpu/machine/signals.h"
 
 #define INTERRUPT_NANOSECONDS 50000000
@@ -39,12 +39,6 @@ void hri_cpu_abandon_kernel(const void *address) {
     hri_worker *worker = hri_worker_own();
     worker->fault_address = address;
     siglongjmp(worker->landing, HRI_FAULTED);
-}
-
-int64_t hri_nanoseconds(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
 void hri_run_note(hri_run *run, uint64_t block, hr_status status) {

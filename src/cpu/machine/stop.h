@@ -25,5 +25,3 @@ void hri_run_look_for_interrupt(hri_run *run);
 
 /* Leaves for the landing, if the launch is to stop. */
 void hri_worker_poll(hri_worker *worker);
-
-int64_t hri_nanoseconds(void);

@@ -1,4 +1,4 @@
-/* handrail copies with fewer threads on a busy machine, so tests of those threads set the load. */
+/* handrail copies with fewer threads on a busy or small machine, so tests of them make one up. */
 #ifndef FAILURES_LOAD_H
 #define FAILURES_LOAD_H
 
@@ -6,5 +6,9 @@
 
 /* From now on, /proc/loadavg shows handrail this many runnable threads. */
 FAKE_EXPORT void failures_pretend_load(int runnable);
+
+/* Before handrail's first use of threads. The machine has `cpus`, of which `allowed` are in the
+ * process's mask, and its files about cgroups are under the folder `root`. */
+FAKE_EXPORT void failures_pretend_machine(const char *root, int cpus, int allowed);
 
 #endif

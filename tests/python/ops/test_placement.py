@@ -202,19 +202,22 @@ def test_staging_wraps_round_its_buffers(run_python, threads):
 
 
 @pytest.mark.fake
-def test_staging_takes_only_idle_cpus(run_python):
+@pytest.mark.parametrize(("allowed", "load", "helpers"), [(64, 63, 1), (3, 1, 2)])
+def test_staging_takes_only_idle_cpus_that_it_may_use(run_python, tmp_path, allowed, load, helpers):
     script = f"""
         import ctypes, os, numpy as np, handrail as hr
-        a, cpus = np.ones((1024, 1024)), os.sysconf("SC_NPROCESSORS_ONLN")
+        machine = ctypes.CDLL({str(REDIRECT)!r})
+        machine.failures_pretend_machine({bytes(tmp_path)!r}, 64, {allowed})
+        a = np.ones((512, 512))
         hr.matmul(a[:2], a[0], device="cuda")
         before = len(os.listdir("/proc/self/task"))
-        for runnable in (cpus + 50, cpus, cpus - 1):
-            ctypes.CDLL({str(REDIRECT)!r}).failures_pretend_load(runnable)
-            assert (hr.matmul(a, a[0], device="cuda") == 1024).all()
+        for runnable in (99, 64, {load}):
+            machine.failures_pretend_load(runnable)
+            assert (hr.matmul(a, a[0], device="cuda") == 512).all()
             print(len(os.listdir("/proc/self/task")) - before)
     """
-    overloaded, full, one_idle = map(int, run_python(script, HANDRAIL_NUM_THREADS="8").split())
-    assert overloaded == full == 0 < one_idle
+    printed = run_python(script, HANDRAIL_NUM_THREADS="8", OPENBLAS_NUM_THREADS="1")
+    assert list(map(int, printed.split())) == [0, 0, helpers]
 
 
 @pytest.mark.parametrize("mode", ["handrail", "driver"])
