@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 
 import handrail as hr
-from common import Table, copy_ms, cuda_library, gpu_ms, race, require
+from common import Table, copy_ms, cuda_library, gpu_ms, host_ms, race, require
 
 BATCH = (32, 1080, 1920)
 SMALL = [(256, 32, 32), (1, 224, 224)]
@@ -154,6 +154,62 @@ def measure_backward(table: Table, dtype: torch.dtype) -> None:
     )
 
 
+def through_the_gpu(
+    images: torch.Tensor, out: Sequence[torch.Tensor], step: int, lanes: int
+) -> Callable[[], None]:
+    """PyTorch's copies and NPP, on `step` images at a time, with streams that take turns."""
+    slots = []
+    for stream in [torch.cuda.Stream() for _ in range(lanes)]:
+        with torch.cuda.stream(stream):
+            source, *planes = (torch.empty_like(x[:step], device="cuda") for x in (images, *out))
+            slots.append((stream, source, planes, npp(source, planes)))
+
+    def work() -> None:
+        for turn, first in enumerate(range(0, len(images), step)):
+            stream, source, planes, sobel = slots[turn % lanes]
+            with torch.cuda.stream(stream):
+                source.copy_(images[first : first + step], non_blocking=True)
+                sobel()
+                for result, plane in zip(out, planes, strict=True):
+                    result[first : first + step].copy_(plane, non_blocking=True)
+        torch.cuda.synchronize()
+
+    return work
+
+
+def both_ways_ms(up: int, down: int) -> float:
+    """The time of two copies of pinned memory at once, with so many bytes."""
+    host = [torch.empty(size, dtype=torch.uint8, pin_memory=True) for size in (up, down)]
+    pairs = [(host[0].cuda(), host[0]), (host[1], host[1].cuda())]
+    streams = [torch.cuda.Stream() for _ in pairs]
+
+    def work() -> None:
+        for stream, (to, source) in zip(streams, pairs, strict=True):
+            with torch.cuda.stream(stream):
+                to.copy_(source, non_blocking=True)
+        torch.cuda.synchronize()
+
+    return host_ms(work)
+
+
+def measure_host_batch(table: Table, pinned: bool) -> None:
+    images = torch.empty((*BATCH, 3), pin_memory=pinned).uniform_(0, 255)
+    out, theirs = ([torch.zeros(BATCH, pin_memory=pinned) for _ in range(3)] for _ in range(2))
+    works = {
+        "handrail": lambda: hr.rgb_gradient(images, out=out, device="cuda"),
+        "NPP, whole": through_the_gpu(images, theirs, len(images), 1),
+        **{f"NPP, by {step}": through_the_gpu(images, theirs, step, 3) for step in (1, 4)},
+    }
+    peers = dict(zip(works, race(host_ms, works.values(), rounds=3, repeats=3), strict=True))
+    ours = peers.pop("handrail")
+    for name in peers:
+        theirs[2].zero_()
+        works[name]()
+        compare_with_npp(out, theirs)
+    case = f"float32, {' x '.join(map(str, BATCH))}, {'pinned' if pinned else 'pageable'}"
+    table.row(case, ours, peers, both_ways_ms(images.nbytes, 3 * out[0].nbytes))
+
+
 def main() -> None:
     table = Table("Gradient of RGB images on the GPU", "a copy that moves as many bytes")
     for dtype in (torch.float32, torch.float16, torch.bfloat16, torch.uint8):
@@ -165,6 +221,9 @@ def main() -> None:
         measure_in_a_graph(table, shape)
     for dtype in (torch.float32, torch.float16):
         measure_backward(table, dtype)
+    table = Table("Gradient of host images on the GPU", "pinned copies of them, both ways at once")
+    for pinned in (False, True):
+        measure_host_batch(table, pinned)
 
 
 if __name__ == "__main__":

@@ -143,8 +143,7 @@ static hr_status read_records(const watch *self, const hri_gpu *gpu) {
 
 static void collect(watch *self, int gpu) {
     hri_scope scope;
-    hr_status status = hri_gpu_wait(gpu);
-    const bool is_entered = status == HR_OK && (status = hri_gpu_enter(gpu, &scope)) == HR_OK;
+    const bool is_entered = hri_gpu_wait(gpu) == HR_OK && hri_gpu_enter(gpu, &scope) == HR_OK;
     pthread_mutex_lock(&lock);
     if (atomic_exchange(self->flag, 0) && (!is_entered || read_records(self, scope.gpu) != HR_OK)) {
         hri_reports_add_unknown();

@@ -50,6 +50,17 @@ def test_the_gradient_in_any_mix_of_memories():
         assert_equal(np.stack([values(x) for x in out]), np.stack(expected))
 
 
+@pytest.mark.parametrize(("capacity", "batches"), [(0, 2), (10 << 20, 6)])
+def test_host_images_go_in_batches_that_fit(fake, capacity, batches):
+    images = random(np.random.default_rng(3), (6, 420, 512, 1), "float64")
+    hr.release_workspace()
+    fake.set_capacity(capacity and capacity + fake.counter("reserved_bytes", 0), 0)
+    results = hr.rgb_gradient(images, device="cuda")
+    assert fake.counter("launches") == batches
+    assert fake.counter("pageable_bytes") == 0
+    assert_equal(np.stack(results), np.stack(hr.rgb_gradient(images, device="cpu")))
+
+
 def test_an_overlapping_input_larger_than_the_limit():
     x = DeviceArray.of(A[:70])
     hr.matmul(x, x, x, memory_limit=20_000)

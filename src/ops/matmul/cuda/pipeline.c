@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "core/threads.h"
+#include "cuda/downloads.h"
 
 /* The host queues at most this many steps ahead of the GPU, since a stop must wait for them. */
 #define STEPS_AHEAD 16
@@ -26,14 +26,7 @@ typedef struct pipeline {
     char *scratch[HRI_LINK_LANES];
     void *recent[STEPS_AHEAD]; /* events that follow the latest steps */
     int64_t steps;
-
-    bool threaded;
-    pthread_t downloader;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    int64_t queued, downloaded; /* tiles of c */
-    bool closed;
-    hri_outcome outcome;
+    hri_downloads downloads; /* of the tiles of c */
 } pipeline;
 
 static hri_tensor on_device(const pipeline *p, const slot *s) {
@@ -44,66 +37,14 @@ static hri_tensor on_device(const pipeline *p, const slot *s) {
     return device;
 }
 
-/* ---- Downloads ---- */
-
-static hr_status download(pipeline *p, int64_t index) {
+static hr_status download(void *context, int64_t index) {
+    const pipeline *p = context;
     const slot *s = &p->slots[HRI_C][index % p->plan->slots[HRI_C]];
     hri_tensor device = on_device(p, s);
     HRI_TRY(HRI_CU(cuStreamWaitEvent, p->link->down, s->used[s->lane], 0));
     p->job->written = true;
     HRI_TRY(hri_transfer(p->link, &s->host, &device));
     return hri_job_advance(p->job, hri_tensor_count(&s->host));
-}
-
-static void *run_downloads(void *context) {
-    pipeline *p = context;
-    hri_scope scope;
-    hr_status entered = hri_gpu_enter(p->link->gpu->ordinal, &scope), status = entered;
-    pthread_mutex_lock(&p->lock);
-    while (status == HR_OK && !hri_outcome_failed(&p->outcome)) {
-        if (p->downloaded < p->queued) {
-            pthread_mutex_unlock(&p->lock);
-            status = download(p, p->downloaded);
-            pthread_mutex_lock(&p->lock);
-            p->downloaded++;
-            pthread_cond_broadcast(&p->changed);
-        } else if (p->closed) {
-            break;
-        } else {
-            pthread_cond_wait(&p->changed, &p->lock);
-        }
-    }
-    hri_outcome_note(&p->outcome, status);
-    pthread_cond_broadcast(&p->changed);
-    pthread_mutex_unlock(&p->lock);
-    if (entered == HR_OK)
-        hri_gpu_leave(&scope);
-    return NULL;
-}
-
-static hr_status queue_download(pipeline *p) {
-    if (!p->threaded)
-        return download(p, p->downloaded++);
-    pthread_mutex_lock(&p->lock);
-    p->queued++;
-    pthread_cond_broadcast(&p->changed);
-    pthread_mutex_unlock(&p->lock);
-    return HR_OK;
-}
-
-/* Waits until at most `pending` tiles of c remain to be downloaded, and reports progress. */
-static hr_status await_downloads(pipeline *p, int64_t pending) {
-    for (bool waited = true; waited;) {
-        HRI_TRY(hri_job_advance(p->job, 0));
-        pthread_mutex_lock(&p->lock);
-        hr_status status = hri_outcome_result(&p->outcome);
-        waited = status == HR_OK && p->queued - p->downloaded > pending;
-        if (waited)
-            pthread_cond_wait(&p->changed, &p->lock);
-        pthread_mutex_unlock(&p->lock);
-        HRI_TRY(status);
-    }
-    return HR_OK;
 }
 
 /* ---- Uploads and products ---- */
@@ -167,7 +108,7 @@ static hr_status run_tile(pipeline *p, const hri_product *product, hri_extent at
     hri_product tile = hri_product_part(product, at, plan->tile);
     slot *c = NULL;
     if (plan->slots[HRI_C]) {
-        HRI_TRY(await_downloads(p, plan->slots[HRI_C] - 1));
+        HRI_TRY(hri_downloads_await(&p->downloads, plan->slots[HRI_C] - 1));
         c = next_slot(p, HRI_C, &tile);
         c->lane = lane;
         if (!hri_factor_is(tile.beta, 0))
@@ -179,7 +120,8 @@ static hr_status run_tile(pipeline *p, const hri_product *product, hri_extent at
         at.k = step * plan->tile.k;
         HRI_TRY(run_step(p, hri_product_part(product, at, plan->tile), step, lane, c));
     }
-    return c ? queue_download(p) : hri_job_advance(p->job, tile.batch * tile.m * tile.n);
+    return c ? hri_downloads_add(&p->downloads)
+             : hri_job_advance(p->job, tile.batch * tile.m * tile.n);
 }
 
 static hr_status run_tiles(pipeline *p, const hri_stack *stack) {
@@ -198,7 +140,7 @@ static hr_status run_tiles(pipeline *p, const hri_stack *stack) {
             }
         }
     }
-    return await_downloads(p, 0);
+    return HR_OK;
 }
 
 /* ---- Set-up ---- */
@@ -241,26 +183,12 @@ hr_status hri_pipeline_run(hri_link *link, const hri_stack *stack, const hri_pla
     p->link = link;
     p->plan = plan;
     p->job = job;
-    pthread_mutex_init(&p->lock, NULL);
-    pthread_cond_init(&p->changed, NULL);
     hr_status status = create_slots(p, memory);
     if (status == HR_OK) {
-        /* Without the thread, each download just happens in line. */
-        p->threaded = plan->slots[HRI_C] > 1 && hri_thread_start(&p->downloader, run_downloads, p);
-        status = run_tiles(p, stack);
-    }
-    if (p->threaded) {
-        pthread_mutex_lock(&p->lock);
-        hri_outcome_note(&p->outcome, status);
-        p->closed = true;
-        pthread_cond_broadcast(&p->changed);
-        pthread_mutex_unlock(&p->lock);
-        pthread_join(p->downloader, NULL);
-        status = hri_outcome_result(&p->outcome);
+        hri_downloads_start(&p->downloads, link->gpu, job, plan->slots[HRI_C] > 1, download, p);
+        status = hri_downloads_finish(&p->downloads, run_tiles(p, stack));
     }
     destroy_events(p);
-    pthread_cond_destroy(&p->changed);
-    pthread_mutex_destroy(&p->lock);
     free(p);
     return status;
 }

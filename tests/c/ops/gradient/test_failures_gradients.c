@@ -36,6 +36,10 @@ static const operation operations[] = {
     {"forward an image at a time", forward, HOST_MEMORY | CUDA_MEMORY,
      .operands = {FORWARD(PAGEABLE, 5, 8)},
      .options = {.placement = HR_PLACE_GPU, .memory_limit = 1500}},
+    {"forward in overlapping batches", forward, THREADS | CUDA_MEMORY,
+     .operands =
+         {{PINNED, {3, 5, 8, 3}}, {PAGEABLE, {3, 5, 8}}, {PINNED, {3, 5, 8}}, {GPU_0, {3, 5, 8}}},
+     .options = {.memory_limit = 2500}},
     {"backward from pinned memory", backward, HOST_MEMORY | CUDA_MEMORY,
      .operands = {BACKWARD(PINNED, 5, 8)}, .options = {.placement = HR_PLACE_GPU}},
     {"device images on the CPU", forward, HOST_MEMORY | CUDA_MEMORY,
