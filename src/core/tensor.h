@@ -28,6 +28,17 @@ static inline int64_t hri_tensor_count(const hri_tensor *tensor) {
     return count;
 }
 
+/* `*to = *from`, but for the unused axes, which are most of its bytes. */
+static inline void hri_tensor_assign(hri_tensor *to, const hri_tensor *from) {
+    enum { USUAL_RANK = 4 }; /* a copy of a fixed size takes no call */
+    if (from->rank > USUAL_RANK) {
+        *to = *from;
+        return;
+    }
+    memcpy(to, from, offsetof(hri_tensor, shape) + USUAL_RANK * sizeof *to->shape);
+    memcpy(to->strides, from->strides, USUAL_RANK * sizeof *to->strides);
+}
+
 /* Gives `tensor` dense C-order strides. */
 void hri_tensor_make_dense(hri_tensor *tensor);
 HRI_EXPORT bool hri_tensor_is_dense(const hri_tensor *tensor);

@@ -2,6 +2,21 @@
 
 #include "core/overlap.h"
 
+/* Whether no output shares a range of addresses with another operand. */
+static bool are_apart(const hri_operands *operands) {
+    char *begin[HRI_MAX_OPERANDS], *end[HRI_MAX_OPERANDS];
+    for (int i = 0; i < operands->count; i++) {
+        if (hri_tensor_count(&operands->tensors[i]) == 0)
+            return false;
+        hri_tensor_extent(&operands->tensors[i], &begin[i], &end[i]);
+        for (int other = 0; other < i && i >= operands->inputs; other++)
+            if ((uintptr_t)begin[i] < (uintptr_t)end[other] &&
+                (uintptr_t)begin[other] < (uintptr_t)end[i])
+                return false;
+    }
+    return true;
+}
+
 hr_status hri_operation_run(const hri_operation *operation, hri_operands *operands,
                             const hri_number *parameters, const hr_options *options) {
     const char *const *names = operands->names = operation->names;
@@ -9,12 +24,13 @@ hr_status hri_operation_run(const hri_operation *operation, hri_operands *operan
     operands->count = inputs + operation->outputs;
     operands->reads_outputs = false;
     operands->home = HRI_HOST;
+    operands->apart = are_apart(operands);
     for (int i = 0, first = 0; i < operands->count; i++) {
         const hri_tensor *tensor = &operands->tensors[i];
         operands->copied[i] = false;
         if (i >= inputs)
             HRI_TRY(hri_check_output(tensor, names[i]));
-        for (int other = inputs; other < i; other++)
+        for (int other = inputs; other < i && !operands->apart; other++)
             if (hri_overlap(tensor, &operands->tensors[other]))
                 return HRI_REFUSE("%s and %s share memory. Pass a separate array for each.",
                                   names[other], names[i]);

@@ -73,7 +73,7 @@ hr_status hri_operands_place(hri_operands *operands, const hr_options *options,
         if (tensor->gpu != HRI_HOST && tensor->gpu != target->gpu && hri_tensor_count(tensor) > 0)
             HRI_TRY(stand_in(operands, i, HRI_HOST, options->stream));
     }
-    for (int i = 0; i < operands->inputs; i++) {
+    for (int i = 0; i < operands->inputs && !operands->apart; i++) {
         if (!is_overwritten(operands, i))
             continue;
         hri_tensor copy;

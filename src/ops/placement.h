@@ -13,6 +13,7 @@ typedef struct hri_operands {
     int inputs, count;
     const char *const *names;
     bool reads_outputs;
+    bool apart; /* it is known that no output overlaps another operand */
     hri_tensor tensors[HRI_MAX_OPERANDS];
     int home; /* the GPU of those in device memory, or HRI_HOST */
     /* Stand-ins: tensors[i] is a copy that this call owns, and originals[i] is the caller's. */

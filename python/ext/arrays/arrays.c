@@ -10,17 +10,24 @@ void hrpy_array_close(hrpy_array *array) {
     Py_CLEAR(array->owner);
 }
 
-/* A tracer sees only its framework's own operations, and would leave this call out of its graph. */
-int hrpy_check_untraced(const hrpy_framework *framework, const char *name, unsigned flags) {
-    PyObject *probes = framework->trace_probes;
-    if (!probes || (flags & HRPY_UNTRACED))
-        return 0;
+static int may_be_tracing(const hrpy_framework *framework) {
+    const hrpy_torch_abi *abi = &framework->abi;
+    if (abi->tracing_state && abi->dispatch_modes && abi->function_modes)
+        return *abi->tracing_state() || abi->dispatch_modes() || abi->function_modes();
     int suspect = 0;
-    for (Py_ssize_t i = PyTuple_Size(probes); i > 0 && !suspect; i--) {
-        PyObject *answer = PyObject_CallNoArgs(PyTuple_GetItem(probes, i - 1));
+    for (Py_ssize_t i = PyTuple_Size(framework->trace_probes); i > 0 && !suspect; i--) {
+        PyObject *answer = PyObject_CallNoArgs(PyTuple_GetItem(framework->trace_probes, i - 1));
         suspect = answer ? PyObject_IsTrue(answer) : -1;
         Py_XDECREF(answer);
     }
+    return suspect;
+}
+
+/* A tracer sees only its framework's own operations, and would leave this call out of its graph. */
+int hrpy_check_untraced(const hrpy_framework *framework, const char *name, unsigned flags) {
+    if (!framework->trace_probes || (flags & HRPY_UNTRACED))
+        return 0;
+    const int suspect = may_be_tracing(framework);
     if (suspect < 0 || (suspect && (flags & HRPY_ONLY_PLAIN)))
         return suspect;
     if (suspect) {

@@ -15,12 +15,17 @@ typedef enum hrpy_protocol {
     HRPY_CUPY
 } hrpy_protocol;
 
-/* Functions that PyTorch exports. All but the last take the address of a tensor's `_cdata`. */
+/* Functions that PyTorch exports, and that throw nothing. A `tensor` is the address of a `_cdata`.
+ */
 typedef struct hrpy_torch_abi {
+    int64_t cdata_offset;                                         /* in a tensor's Python object */
     int32_t (*storage_bytes)(const void *tensor, int64_t *bytes); /* 0 for success */
     int32_t (*storage_offset)(const void *tensor, int64_t *elements);
     bool (*is_neg)(const void *tensor), (*is_conj)(const void *tensor);
     bool (*requires_grad)(const void *cdata);
+    /* What the trace probes call. Any of these may be NULL. */
+    void *const *(*tracing_state)(void);
+    int64_t (*dispatch_modes)(void), (*function_modes)(void);
 } hrpy_torch_abi;
 
 /* What is known of one Python type. */
@@ -93,7 +98,7 @@ void hrpy_stop_releasing(void);
 
 // clang-format off
 #define HRPY_NAMES(X) \
-    X(_cdata) X(_current_level) \
+    X(_current_level) \
     X(allocate) X(char) X(current_stream) X(data) X(device_id) X(dtype) \
     X(isnative) X(may_be_followed) X(ptr) X(shape) X(strides)
 // clang-format on

@@ -40,11 +40,15 @@ static bool read_torch(PyObject *adapter, hrpy_framework *self) {
     *(void **)&abi->requires_grad = hrpy_get_address(adapter, "requires_grad");
     *(void **)&abi->storage_bytes = hrpy_get_address(adapter, "storage_bytes");
     *(void **)&abi->storage_offset = hrpy_get_address(adapter, "storage_offset");
+    *(void **)&abi->tracing_state = hrpy_get_address(adapter, "tracing_state");
+    *(void **)&abi->dispatch_modes = hrpy_get_address(adapter, "dispatch_modes");
+    *(void **)&abi->function_modes = hrpy_get_address(adapter, "function_modes");
+    abi->cdata_offset = hrpy_get_integer(adapter, "cdata_offset");
     self->exchange = find_exchange(hrpy_get(adapter, "exchange"));
     self->is_grad_enabled = hrpy_get(adapter, "is_grad_enabled");
     self->forward_ad = hrpy_get(adapter, "forward_ad");
-    return self->exchange && abi->is_neg && abi->is_conj && abi->requires_grad &&
-           abi->storage_bytes && abi->storage_offset;
+    return self->exchange && abi->cdata_offset && abi->is_neg && abi->is_conj &&
+           abi->requires_grad && abi->storage_bytes && abi->storage_offset;
 }
 
 /* The framework goes on borrowing from `adapter`. */

@@ -85,10 +85,7 @@ typedef struct tensor_facts {
 
 /* This takes a fraction of the time that the tensor's methods do. */
 static bool read_facts(const hrpy_torch_abi *abi, PyObject *object, tensor_facts *facts) {
-    int64_t address;
-    if (!read_integer(PyObject_GetAttr(object, hrpy_name.s__cdata), &address))
-        return false;
-    const void *const tensor = (void *)address;
+    const void *const tensor = *(void **)((char *)object + abi->cdata_offset);
     facts->is_lazy = abi->is_neg(&tensor) || abi->is_conj(&tensor);
     facts->requires_grad = abi->requires_grad(tensor);
     return abi->storage_bytes(&tensor, &facts->storage_bytes) == 0 &&

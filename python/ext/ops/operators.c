@@ -76,7 +76,7 @@ static int add(call *c, PyObject *object, unsigned flags) {
     int opened =
         hrpy_context_open(&c->context, array, object, c->operation->names[c->count], flags);
     if (opened == 0)
-        c->operands.tensors[c->count++] = array->tensor;
+        hri_tensor_assign(&c->operands.tensors[c->count++], &array->tensor);
     return opened;
 }
 
@@ -206,7 +206,7 @@ static int add_outputs(call *c, PyObject *out) {
     for (int i = 0; i < outputs; i++, c->count++) {
         if (hrpy_context_allocate(&c->context, &c->arrays[c->count], &like) < 0)
             return -1;
-        c->operands.tensors[c->count] = c->arrays[c->count].tensor;
+        hri_tensor_assign(&c->operands.tensors[c->count], &c->arrays[c->count].tensor);
     }
     return 0;
 }

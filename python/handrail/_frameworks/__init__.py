@@ -45,7 +45,7 @@ def framework_of(x: Any, name: str) -> Framework:
     if is_a(x, "numpy", "ndarray") or is_a(x, "numpy", "generic"):
         return numpy.NumPy()
     if is_a(x, "torch", "Tensor"):
-        return torch.PyTorch(type(x))
+        return torch.PyTorch(x)
     if is_a(x, "cupy", "ndarray"):
         return cupy.CuPy()
     if is_a(x, "jax", "Array"):

@@ -26,6 +26,15 @@ def _address(library: ctypes.CDLL, name: str) -> int:
     return ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0
 
 
+def _cdata_offset(core: Any, x: Any) -> int:
+    """Where in a tensor's object its `_cdata` is stored, or 0 if that cannot be told."""
+    with core.DisableTorchFunction():
+        wanted = core.TensorBase._cdata.__get__(x)
+    places = range(object.__basicsize__, core.TensorBase.__basicsize__, 8)
+    found = [at for at in places if ctypes.c_void_p.from_address(id(x) + at).value == wanted]
+    return found[0] if len(found) == 1 else 0
+
+
 def _shape(x: Any) -> tuple[int, ...]:
     """Under torch.jit.trace, the lengths are tensors."""
     return tuple(map(int, x.shape))
@@ -50,7 +59,8 @@ class PyTorch(Framework):
     protocol = Protocol.TORCH
     stream_ordered = has_dtype = True
 
-    def __init__(self, tensor_type: Any) -> None:
+    def __init__(self, example: Any) -> None:
+        tensor_type = type(example)
         self._torch: Any = sys.modules["torch"]
         # A subclass that intercepts operators, such as a fake tensor, need not hold its own data.
         self._wrapper = tensor_type.__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__
@@ -74,6 +84,10 @@ class PyTorch(Framework):
         self.requires_grad = _address(library, "_ZNK3c1010TensorImpl13requires_gradEv")
         self.storage_bytes = _address(library, "aoti_torch_get_storage_size")
         self.storage_offset = _address(library, "aoti_torch_get_storage_offset")
+        self.cdata_offset = _cdata_offset(core, example) if self.exchange else 0
+        self.tracing_state = _address(library, "_ZN5torch3jit6tracer15getTracingStateEv")
+        self.dispatch_modes = _address(library, "_ZN3c104impl20TorchDispatchModeTLS9stack_lenEv")
+        self.function_modes = _address(library, "_ZN2at4impl22PythonTorchFunctionTLS9stack_lenEv")
 
     def may_be_followed(self, x: Any) -> bool:
         """Whether autograd tracks x, or could use it beside a tracked tensor that has no data."""

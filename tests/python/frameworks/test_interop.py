@@ -263,6 +263,24 @@ def test_pytorch_without_the_exchange_interface(torch, tensor):
     assert hr.matmul(tensor.as_subclass(Older), tensor.T).tolist() == PRODUCT
 
 
+def test_a_tensor_is_read_without_running_python(torch, tensor):
+    if not hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+        pytest.skip("this PyTorch has no exchange interface")
+    seen = []
+
+    class Watched(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return super().__torch_function__(function, types, args, kwargs)
+
+    x, other, out = tensor.as_subclass(Watched), tensor.T, tensor.new_zeros(2, 2)
+    hr.matmul(x, other)  # the first use of a type is slower
+    seen.clear()
+    hr.matmul(x, other, out)
+    assert (seen, out.tolist()) == ([], PRODUCT)
+
+
 def test_jax_arrays_are_immutable_and_must_hold_data(jax):
     x, out = jax.numpy.asarray(A), jax.numpy.zeros((2, 2), "float32")
     with pytest.raises(hr.ArgumentError, match="out is immutable"):

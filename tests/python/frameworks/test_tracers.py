@@ -195,3 +195,15 @@ def test_a_mode_that_records_nothing_refuses_nothing(calls, functions):
         for mode in FlopCounterMode(display=False), torch.device("cpu"):
             with mode:
                 assert torch.equal(after(call)(x), expected)
+
+
+@pytest.mark.parametrize("recorder", RECORDERS)
+def test_a_pytorch_that_exports_no_functions(monkeypatch, recorder):
+    class Unseen(torch.Tensor):
+        """Its adapter is made now."""
+
+    monkeypatch.setattr("handrail._frameworks.torch._address", lambda library, name: 0)
+    out = torch.zeros(2, 2).as_subclass(Unseen)
+    assert hr.gemm(HOST, HOST, out).tolist() == [[2, 2], [2, 2]]
+    with pytest.raises(Exception, match="the trace would leave this call out"):
+        RECORDERS[recorder](after(lambda _: hr.gemm(HOST, HOST, out)), torch.ones(2, 2))
