@@ -24,6 +24,7 @@ def commands(build: Path) -> list[list[str]]:
 
     cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"), "include")
     plain = ["-D_GNU_SOURCE", f"-I{ROOT / 'include'}", f"-I{ROOT / 'src'}", "-isystem", str(cuda)]
+    plain += ["-DARCHITECTURE=90", "-DIS_EXTENSION=1"]  # for the CPU device's runtime
     torch = importlib.util.find_spec("torch")  # for the files of PyTorch extensions
     if torch and torch.origin:
         headers = Path(torch.origin).with_name("include")

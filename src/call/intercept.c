@@ -94,7 +94,7 @@ static hr_status settle(const hri_frame *frame, void *stream, const char *culpri
 static hr_status check_in_frame(hri_frame *frame, const hri_intercepted *launch, int gpu,
                                 hri_geometry *geometry, const hri_loaded_kernel *loaded) {
     const hri_signature *signature = launch->kernel ? launch->kernel->signature : NULL;
-    for (size_t i = 0; signature && i < signature->count; i++) {
+    for (size_t i = 0; signature && launch->values && i < signature->count; i++) {
         const hri_parameter *parameter = &signature->parameters[i];
         HRI_TRY(
             check_pointers(frame, gpu, parameter->name, parameter->type, launch->values[i], false));

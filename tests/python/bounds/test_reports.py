@@ -99,7 +99,7 @@ def test_every_kernel_is_told_of_in_order_and_each_by_its_first_failure(kernels)
     poke, other = kernels
     y = device([0])
     other(y, 5), poke(y, 6), other(y, 7)
-    with raised("") as error:
+    with raised("other wrote") as error:
         hr.synchronize()
     assert re.findall(r"(\w+) wrote y\[(\d)", str(error.value)) == [("other", "5"), ("poke", "6")]
 

@@ -263,6 +263,7 @@ static int launch(launcher *plain, configured_launcher *configured, void *unname
     if (!hri_intercept_launch(&it, &error))
         return error;
     return end(&it, plain ? plain(host, it.grid, it.block, it.values, it.shared, it.stream)
+                          /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): one is set */
                           : configured(shape, host, it.values));
 }
 

@@ -108,7 +108,7 @@ double mixed(int n, double a = 0.1f, Mode mode = Mode::Fast, const char *name = 
              const Point &q = ORIGIN);
 double mixed(int n, double a, Mode mode, const char *text, Point p, const float *extra,
              unsigned mask, int bits, const Point &q) {
-    return n + a + (int)mode + strlen(text) + p.y + (extra ? *extra : 0) + mask + bits + q.y;
+    return n + a + (int)mode + (int)strlen(text) + p.y + (extra ? *extra : 0) + mask + bits + q.y;
 }
 int changing(int a = counter, int b = 2) {
     return a + b;

@@ -14,7 +14,7 @@ int positives(const float *x, float *y, int n) {
 }
 void weigh(const float *x, const float *by, const char *sign, float *y) {
     for (int i = 0; i < 2; i++)
-        y[i] = (*sign == '-' ? -1 : 1) * by[i] * x[i];
+        y[i] = (*sign == '-' ? -1.0F : 1.0F) * by[i] * x[i];
 }
 void carry(const float *x, float *y, int n) {
     for (int i = 0; i < n; i++)

@@ -101,7 +101,7 @@ cudaError_t cudaMemset3D(struct cudaPitchedPtr to, int value, struct cudaExtent 
 
 static cudaError_t part_of(const void *symbol, size_t offset, size_t bytes, char **address) {
     size_t size;
-    TRY(find_variable(symbol, address, &size));
+    TRY(handrail_find_variable(symbol, address, &size));
     REQUIRE(offset <= size && bytes <= size - offset, cudaErrorInvalidValue);
     *address += offset;
     return cudaSuccess;

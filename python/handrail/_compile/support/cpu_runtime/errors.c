@@ -1,18 +1,14 @@
 #include "runtime.h"
 
-static _Thread_local cudaError_t last_error;
-
-static cudaError_t fail(cudaError_t error) {
-    return last_error = error;
-}
+_Thread_local cudaError_t handrail_kept_error;
 
 cudaError_t cudaPeekAtLastError(void) {
-    return last_error;
+    return handrail_kept_error;
 }
 
 cudaError_t cudaGetLastError(void) {
-    const cudaError_t error = last_error;
-    last_error = cudaSuccess;
+    const cudaError_t error = handrail_kept_error;
+    handrail_kept_error = cudaSuccess;
     return error;
 }
 
@@ -38,8 +34,8 @@ cudaError_t cudaGetLastError(void) {
     X(cudaErrorNotSupported, "operation not supported")                         \
     X(cudaErrorUnknown, "unknown error")
 
-#define NAME_IF(code, text) error == code ? #code:
-#define TEXT_IF(code, text) error == code ? text:
+#define NAME_IF(code, text) error == (code) ? #code:
+#define TEXT_IF(code, text) error == (code) ? (text):
 
 const char *cudaGetErrorName(cudaError_t error) {
     return ERRORS(NAME_IF) "unrecognized error code";

@@ -60,7 +60,7 @@ static registered *find(registered *each, const void *host) {
     return each;
 }
 
-static cudaError_t find_variable(const void *symbol, char **address, size_t *bytes) {
+cudaError_t handrail_find_variable(const void *symbol, char **address, size_t *bytes) {
     registered *variable = find(variables, symbol);
     if (variable && !variable->found)
         variable->found = hri_runtime_variable_in(variable->file, variable->symbol);

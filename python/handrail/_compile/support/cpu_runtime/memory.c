@@ -117,13 +117,13 @@ cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *found, const 
 
 cudaError_t cudaGetSymbolAddress(void **address, const void *symbol) {
     char *found;
-    TRY(find_variable(symbol, &found, &(size_t){0}));
+    TRY(handrail_find_variable(symbol, &found, &(size_t){0}));
     GIVE(address, found);
 }
 
 cudaError_t cudaGetSymbolSize(size_t *bytes, const void *symbol) {
     size_t found;
-    TRY(find_variable(symbol, &(char *){NULL}, &found));
+    TRY(handrail_find_variable(symbol, &(char *){NULL}, &found));
     GIVE(bytes, found);
 }
 

@@ -17,8 +17,8 @@
 #include "refusal.h"
 
 #define MOST_THREADS 1024
-#define USUAL_SHARED (48 * 1024)
-#define MOST_SHARED (227 * 1024)
+#define USUAL_SHARED 49152
+#define MOST_SHARED 232448
 
 typedef enum hri_memory_type { HRI_PAGEABLE, HRI_PINNED, HRI_DEVICE, HRI_MANAGED } hri_memory_type;
 
@@ -44,11 +44,15 @@ bool hri_runtime_may_access(const char *function, const char *address, size_t by
 bool hri_runtime_is_argument(const char *address);
 int hri_runtime_workers(void);
 
-/* Keeps a failure for cudaGetLastError, and gives it back. */
-static cudaError_t fail(cudaError_t error);
+/* The failure that cudaGetLastError gives. */
+extern _Thread_local cudaError_t handrail_kept_error;
+
+static inline cudaError_t fail(cudaError_t error) {
+    return handrail_kept_error = error;
+}
 
 /* What host code knows by `symbol`. */
-static cudaError_t find_variable(const void *symbol, char **address, size_t *bytes);
+cudaError_t handrail_find_variable(const void *symbol, char **address, size_t *bytes);
 
 #define REQUIRE(condition, error) \
     do {                          \
