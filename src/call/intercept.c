@@ -174,6 +174,9 @@ bool hri_intercept_launch(hri_intercepted *launch, int *error) {
     *error = 0;
     if (is_launch && (hri_outcome_failed(&frame->outcome) || hri_geometry_is_empty(&geometry)))
         return false;
+    const hri_launch_rules *rules = is_launch ? frame->call->rules : NULL;
+    if (rules && !rules->admits_launch(launch->symbol, launch->values))
+        return false;
     launch->kernel = find_kernel(launch);
     const hri_device *device = launch->kernel ? launch->kernel->program->device
                                : frame        ? frame->device

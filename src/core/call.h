@@ -32,13 +32,15 @@ static inline int64_t hri_call_element_size(const hri_call_array *array) {
 
 struct hri_call;
 
-/* What a PyTorch extension adds to the checks of its launches. Neither needs the GIL. */
+/* What a PyTorch extension adds to the checks of its launches. None needs the GIL. */
 typedef struct hri_launch_rules {
     /* For a kernel's pointer to `target`, into one of the call's arrays. */
     hr_status (*check_pointer)(const struct hri_call *call, const hri_ctype *target,
                                const char *address);
     /* The stream that the code would find by itself. */
     void *(*current_stream)(int gpu);
+    /* False leaves the launch out, as a trace's rehearsal does. */
+    bool (*admits_launch)(const char *symbol, void **values);
 } hri_launch_rules;
 
 typedef struct hri_call {

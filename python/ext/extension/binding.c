@@ -62,6 +62,7 @@ static int begin(hrpy_running *running, values *given, const binding *self, PyOb
     const Py_ssize_t count = PyTuple_Size(self->names);
     memset(running, 0, offsetof(hrpy_running, call));
     running->outer = hrpy_running_now;
+    running->watcher = hrpy_watcher;
     hrpy_running_now = running;
     given->count = 0;
     if (hrpy_check(hri_call_begin(&running->call, &self->signature)) < 0)
@@ -102,11 +103,9 @@ static void end(hrpy_running *running, values *given) {
 static hr_status invoke(hrpy_running *running, const binding *self, const hr_ext_value *items) {
     hri_call *call = &running->call;
     const hri_program *program = self->function.program;
-    for (hri_call_array *array = call->arrays; array; array = array->next) {
-        hrpy_counted_at(array)->is_argument = true;
+    for (hri_call_array *array = call->arrays; array; array = array->next)
         if (call->gpu == HRI_UNCHOSEN && array->gpu != HRI_HOST)
             call->gpu = array->gpu;
-    }
     call->stream = call->gpu == HRI_UNCHOSEN ? NULL : hrpy_current_stream(call->gpu);
     call->values = (void *[]){self->closure, (void *)items};
     call->rules = &hrpy_extension_rules;
@@ -119,9 +118,11 @@ static hr_status invoke(hrpy_running *running, const binding *self, const hr_ext
     return status;
 }
 
-/* A launch that was refused comes before whatever the code made of it. */
+/* A launch that was refused comes before whatever the code made of it. A rehearsal leaves the
+ * reports of earlier kernels to a real call. */
 static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_value *items) {
-    if (hrpy_check_reports(HRI_UNCHOSEN, NULL, false) < 0)
+    const bool reports = !running->watcher || !hrpy_is_rehearsing;
+    if (reports && hrpy_check_reports(HRI_UNCHOSEN, NULL, false) < 0)
         return NULL;
     hrpy_counted_outdate(NULL);
     const hr_status status = invoke(running, self, items);
@@ -129,7 +130,7 @@ static PyObject *run(hrpy_running *running, const binding *self, const hr_ext_va
         hrpy_raise_fault(&running->call);
     if (status == HR_ERROR_CANCELLED && running->failure && !PyErr_Occurred()) /* Ctrl-C's own */
         PyErr_SetObject((PyObject *)Py_TYPE(running->failure), running->failure);
-    if (hrpy_check_reports(running->call.gpu, running->call.stream, true) < 0)
+    if (reports && hrpy_check_reports(running->call.gpu, running->call.stream, true) < 0)
         return NULL;
     if (status == HR_OK && running->error) {
         PyErr_SetObject((PyObject *)Py_TYPE(running->error), running->error);
@@ -226,7 +227,7 @@ static PyObject *run_chosen(attempt *self, binding *overload) {
 }
 
 /* Among several overloads, a first round takes only exact types. */
-static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *choose_and_run(binding *self, PyObject *arguments, PyObject *keywords) {
     attempt tried;
     tried.named_by = NULL;
     binding *last = self;
@@ -241,6 +242,22 @@ static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
     PyObject *result = taken > 0 ? run_chosen(&tried, last) : NULL;
     drop(&tried);
     return taken ? result : PyObject_Call(last->otherwise, arguments, keywords);
+}
+
+/* A tracer must be asked first, since the code would run on its real tensors and leave no trace. */
+static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
+    const int suspect =
+        hrpy_watcher ? 0 : hrpy_check_untraced(hrpy_pytorch.framework, "", HRPY_ONLY_PLAIN);
+    if (suspect) {
+        PyObject *result = suspect < 0
+                               ? NULL
+                               : PyObject_CallMethod((PyObject *)self, "_if_recorded", "OO",
+                                                     arguments, keywords ? keywords : Py_None);
+        if (result != Py_NotImplemented)
+            return result;
+        Py_DECREF(result);
+    }
+    return choose_and_run(self, arguments, keywords);
 }
 
 /* (arguments, convert) -> the position of the first that it refuses, or -1 */

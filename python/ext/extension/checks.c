@@ -56,17 +56,14 @@ static hr_status check_pointer(const hri_call *call, const hri_ctype *target, co
                       hri_type_name(target->dtype));
 }
 
-const hri_launch_rules hrpy_extension_rules = {check_pointer, hrpy_current_stream};
+const hri_launch_rules hrpy_extension_rules = {check_pointer, hrpy_current_stream,
+                                               hrpy_watch_launch};
 
 int hrpy_check_uses(const hrpy_running *running) {
-    const hrpy_counted *used = NULL;
     for (const hri_call_array *array = running->call.arrays; array; array = array->next) {
         const hrpy_counted *each = hrpy_counted_at(array);
-        if (each->is_blank || !took_pointer(each))
-            continue;
-        if (drops_strides(&running->call, &each->shown))
+        if (!each->is_blank && took_pointer(each) && drops_strides(&running->call, &each->shown))
             return hrpy_check(refuse_strides(each));
-        used = used || !each->is_argument ? used : each;
     }
-    return used ? hrpy_check_untraced(hrpy_pytorch.framework, used->name, 0) : 0;
+    return 0;
 }

@@ -164,13 +164,30 @@ hrpy_counted *hrpy_counted_new(PyObject *object, const char *name) {
     return self;
 }
 
+/* For a handle whose pointer was taken, as it leaves its call. */
+static void tell_watcher(const hrpy_counted *handle) {
+    PyObject *type, *value, *traceback;
+    if (!handle->owner->watcher || !handle->shown.data)
+        return;
+    PyErr_Fetch(&type, &value, &traceback);
+    PyObject *answer =
+        PyObject_CallMethod(handle->owner->watcher, "pointer", "Ki",
+                            (unsigned long long)handle->shown.data, handle->array.gpu == HRI_HOST);
+    if (!answer && PyErr_ExceptionMatches(PyExc_KeyboardInterrupt))
+        PyErr_SetInterrupt();
+    Py_XDECREF(answer);
+    PyErr_Restore(type, value, traceback);
+}
+
 void hrpy_counted_release(hr_ext_handle *shown) {
     hrpy_counted *self = (hrpy_counted *)shown;
     if (!Py_IsInitialized()) /* A static variable is going, after Python. */
         return;
     PyGILState_STATE state = PyGILState_Ensure();
-    if (self->owner && shown->uses & HR_EXT_TOOK_POINTER)
+    if (self->owner && shown->uses & HR_EXT_TOOK_POINTER) {
         self->owner->may_have_written = true;
+        tell_watcher(self);
+    }
     if (self->owner && self->owner != hrpy_running_now) {
         /* That call reads its list without the GIL, so it frees the handle itself. */
         Py_CLEAR(self->object);
@@ -227,6 +244,8 @@ void hrpy_counted_refresh(hr_ext_handle *shown) {
 static void end_list(hri_call_array **first, bool abandoned) {
     while (*first) {
         hrpy_counted *each = hrpy_counted_at(*first);
+        if (each->object && each->shown.uses & HR_EXT_TOOK_POINTER)
+            tell_watcher(each);
         unlist(each);
         each->owner = NULL;
         if (!each->object) {

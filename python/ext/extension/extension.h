@@ -36,6 +36,7 @@ typedef struct hrpy_running {
     PyObject *result, *error;
     PyObject *failure; /* the exception of the last operation that failed */
     PyObject *restore; /* or NULL; puts back the GPU and stream that guards have changed */
+    PyObject *watcher; /* or NULL; borrowed */
     bool uses_default_stream;
     bool is_disguised;     /* its CPU tensors pass for CUDA ones */
     bool may_have_written; /* by an operation, or through a handle that is gone */
@@ -56,7 +57,6 @@ typedef struct hrpy_counted {
     hrpy_running *owner;   /* the call that lists it, or NULL once it has outlasted that */
     hri_call_array array;  /* its place in that list */
     hri_call_array **link; /* what points to `array` */
-    bool is_argument;
     bool is_disguised;
     bool is_static; /* after a fault: a static variable leads to it */
     bool is_blank;  /* a factory made it, so the code has chosen its dtype */
@@ -125,5 +125,17 @@ extern const hri_launch_rules hrpy_extension_rules;
 /* For what no launch has shown: pointers that went to a library, or to loops on the CPU. */
 int hrpy_check_uses(const hrpy_running *running);
 
+/* ---- Traced calls ---- */
+
+/* What watches this thread's calls, or NULL. Without one, the functions below do nothing. */
+extern _Thread_local PyObject *hrpy_watcher;
+extern _Thread_local bool hrpy_is_rehearsing;
+
+/* Before an Operation that writes, or is not ATen's. */
+int hrpy_watch_operation(PyObject *operation, const hr_ext_value *arguments, int count);
+
+/* Whether the kernel is to run. It takes the GIL itself. */
+bool hrpy_watch_launch(const char *symbol, void **values);
+
 extern PyType_Spec hrpy_binding_spec;
-extern PyMethodDef hrpy_extension_methods[];
+extern PyMethodDef hrpy_extension_methods[], hrpy_watch_methods[];

@@ -8,7 +8,7 @@
 
 /* An Operation of handrail._call.extensions.operations. It is never freed. */
 typedef struct operation {
-    PyObject *function, *keywords, *bookmark;
+    PyObject *whole, *function, *keywords, *bookmark;
     const char *label;
     bool is_aten, is_factory, keeps_strides, reshapes, writes, is_python, is_for_cpu;
 } operation;
@@ -21,7 +21,8 @@ static const operation *resolve(const char *name, bool for_cpu) {
         Py_XDECREF(found);
         return found ? (operation *)PyErr_NoMemory() : NULL;
     }
-    *self = (operation){.function = hrpy_get(found, "function"),
+    *self = (operation){.whole = found,
+                        .function = hrpy_get(found, "function"),
                         .keywords = hrpy_get(found, "keywords"),
                         .bookmark = hrpy_get(found, "bookmark"),
                         .label = hrpy_get_text(found, "label"),
@@ -150,6 +151,8 @@ static bool has_subclass(const hr_ext_value *values, int64_t count) {
 
 static PyObject *apply_as_cpp(const operation *self, const hr_ext_value *values, int count) {
     PyObject *undo = NULL;
+    if ((self->writes || !self->is_aten) && hrpy_watch_operation(self->whole, values, count) < 0)
+        return NULL;
     if (!self->is_python && hrpy_overrides_off(has_subclass(values, count), &undo) < 0)
         return NULL;
     if (self->writes && hrpy_running_now)
@@ -196,7 +199,7 @@ static void keep_failure(hrpy_running *running) {
 
 static void give(const hr_ext_value *result) {
     hrpy_running *running = hrpy_running_now;
-    if (result->tag == HR_EXT_NONE)
+    if (result->tag == HR_EXT_NONE || running->error)
         return;
     PyGILState_STATE state = PyGILState_Ensure();
     if (!(running->result = hrpy_value_object(result)))
@@ -216,6 +219,8 @@ static bool begins_with(PyObject *failure, const char *message) {
 
 static void raise_error(const char *type, const char *message) {
     hrpy_running *running = hrpy_running_now;
+    if (running->error) /* its watcher's */
+        return;
     PyGILState_STATE state = PyGILState_Ensure();
     if (!type && running->failure && begins_with(running->failure, message)) {
         running->error = Py_NewRef(running->failure);

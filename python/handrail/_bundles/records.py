@@ -229,6 +229,7 @@ _BINARY = _record(
     relocatable=_FLAG,
     only_launches=_FLAG,
     parameter_names=_list(_pair(_INTEGER, _list(_TEXT))),
+    obstacles=_list(_pair(_INTEGER, _TEXT)),
     bounds=_TEXT,
     checks=_list(_CHECKS),
     resources=_list(_record(Resources, symbol=_TEXT, registers=_INTEGER, local=_INTEGER)),

@@ -121,7 +121,7 @@ class Allocations:
         self._made.append(made)
         return made
 
-    def run(self, function: _native.Function, arguments: Any, named: Any) -> Any:
+    def run(self, function: Any, arguments: Any, named: Any) -> Any:
         """Calls it with arguments that hold what `add` gave, and gives what the user gets."""
         made = self._made
         for at, adapter, _ in self._frozen:

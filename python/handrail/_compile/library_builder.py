@@ -8,7 +8,7 @@ from pathlib import Path
 from handrail._compile import units
 from handrail._compile.binary import symbols
 from handrail._compile.instances import host_state
-from handrail._compile.light import linking, parameters
+from handrail._compile.light import linking, parameters, state
 from handrail._compile.products import Binary
 from handrail._compile.signatures import keeping, trampolines
 from handrail._compile.tools import cpu_runtime, host, known_libraries, locate, nvcc
@@ -85,6 +85,7 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
     return binary._replace(
         only_launches=not links_more and linking.only_launches(objects.values()),
         parameter_names=tuple(parameters.by_offset(library, texts)),
+        obstacles=tuple(state.obstacles(library, objects.values())),
     )
 
 

@@ -89,6 +89,8 @@ class Binary(NamedTuple):
     """Whether it is an extension that gives the GPU no work but launches and PyTorch's own."""
     parameter_names: tuple[tuple[int, tuple[str, ...]], ...] = ()
     """For an extension: see light/parameters.py."""
+    obstacles: tuple[tuple[int, str], ...] = ()
+    """For an extension: see light/state.py."""
     globals: tuple[Global, ...] = ()
     bounds: Bounds = "off"
     checks: tuple[Checks, ...] = ()

@@ -193,20 +193,6 @@ def test_threads(host):
     assert found == [True] * 4
 
 
-def test_a_tracer_sees_operations_and_refuses_pointers(host):
-    from torch.fx.experimental.proxy_tensor import make_fx
-
-    x = torch.ones(2, 3)
-    assert make_fx(lambda x: host.same(x.T))(x)(2 * x).tolist() == [[2, 2]] * 3
-    with pytest.raises(hr.ArgumentError, match="would leave this call out"):
-        make_fx(lambda x: x * host.sum(x))(x)
-    with pytest.raises(torch._dynamo.exc.Unsupported, match="Make it an operator"):
-        torch.compile(lambda x: host.same(x), fullgraph=True, backend="eager")(x)
-    assert (
-        torch.compile(lambda x: host.same(x + 1) * 2, backend="eager")(x).tolist() == [[4] * 3] * 2
-    )
-
-
 DEVICE = """
 #include <ATen/cuda/CUDAContext.h>
 #include <c10/cuda/CUDAGuard.h>

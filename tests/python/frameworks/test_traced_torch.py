@@ -183,7 +183,7 @@ def test_what_a_graph_cannot_hold_runs_between_two():
 
 
 def test_an_older_pytorch_makes_the_call_between_two_graphs(monkeypatch):
-    monkeypatch.setattr("handrail._call.tracing.torch._COMPILES", False)
+    monkeypatch.setattr("handrail._call.tracing.torch.COMPILES", False)
     work, x = everything(kernels("cpu")), torch.randn(5)
     torch.testing.assert_close(torch.compile(work, backend="eager")(x), work(x), rtol=0, atol=0)
 

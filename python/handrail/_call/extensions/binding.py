@@ -10,7 +10,6 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, TypeVar
 
-from handrail import _native
 from handrail._call.extensions import library
 from handrail._call.extensions.objects import Box
 from handrail._call.extensions.overloads import (
@@ -30,7 +29,7 @@ NamesAt = Callable[[int], "tuple[str, ...] | None"]
 @dataclass
 class _Extension:
     address: int
-    program: "_native.Program | None"
+    owner: Any
     names_at: NamesAt | None
     modules: list[ModuleType]  # its own, then its submodules
     disguise: Disguise
@@ -44,13 +43,15 @@ _lock = threading.RLock()
 def start(
     name: str,
     address: int,
-    program: "_native.Program | None",
+    owner: Any,
     names_at: NamesAt | None = None,
     *,
     importable: bool = True,
     disguise: Disguise = Disguise.NEVER,
 ) -> ModuleType:
     """Runs the `hr_extension_start` at `address`, and returns the module that it fills.
+
+    `owner` is the loaded Program that has the user's code.
 
     Its operators replace those of an earlier extension of that name. `names_at` gives the names of
     the parameters of the function at an address. If `importable`, `import name` then finds the
@@ -59,11 +60,11 @@ def start(
     with _lock:
         earlier = extension = _latest.get(name)
         if extension is None or extension.address != address:
-            extension = _Extension(address, program, names_at, [_new_module(name)], disguise)
+            extension = _Extension(address, owner, names_at, [_new_module(name)], disguise)
             token = _starting.set(extension)
             try:
                 with library.registering(name):
-                    function(name, Overload(0, address, 0, program))()
+                    function(name, Overload(0, address, 0, owner.native))()
             finally:
                 _starting.reset(token)
             _latest[name] = extension
@@ -117,9 +118,11 @@ def describe(accepts: int, invoke: int, closure: int, address: int, result: str)
         accepts,
         invoke,
         closure,
-        extension.program,
+        extension.owner.native,
         result=result,
         disguise=extension.disguise,
+        owner=extension.owner,
+        address=address,
         source_names=names or (),
     )
 

@@ -43,7 +43,7 @@ def start(
     module = binding.start(
         name,
         address,
-        owner.native,
+        owner,
         lambda at: named.get(at - address),
         importable=importable,
         disguise=disguise,

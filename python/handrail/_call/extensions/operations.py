@@ -46,6 +46,8 @@ class Operation(NamedTuple):
     """Whether it may change a tensor's sizes or address."""
     writes: bool = False
     """Whether it may change anything that its caller can see."""
+    written: tuple[int, ...] = ()
+    """The positions of the tensors that it changes."""
     is_for_cpu: bool = False
     """Whether it comes from cpu_device.py."""
     is_python: bool = False
@@ -75,6 +77,7 @@ def resolve(name: str) -> Operation:
             or function == "data",  # such as an item of a py::list
             reshapes=name == "objects:call",
             writes=name in _WRITING,
+            written=(0,) if name == "tensors:index_put" else (),
             is_python=module == "objects" or name == "tensors:plain",
             bookmark=_stream_bookmark if name in _MOVING else None,
         )
@@ -88,6 +91,9 @@ def resolve(name: str) -> Operation:
         tuple(each.name for each in arguments if each.kwarg_only),
         is_aten=True,
         writes=operator._schema.is_mutable,
+        written=tuple(
+            at for at, x in enumerate(arguments) if x.alias_info and x.alias_info.is_write
+        ),
         is_factory=base.removeprefix("new_").removesuffix("_like") in _FACTORIES,
         keeps_strides=base.endswith("_like") or base in _KEEP_STRIDES or _is_pointwise(operator),
         reshapes=torch.Tag.inplace_view in operator.tags
@@ -129,7 +135,8 @@ def _as_built(target: str, defaults: dict[str, str]) -> Operation:
     # What both have as keywords stay so, since cpu_device.py looks for some of them.
     names = list(defaults)
     first = next((at for at, x in enumerate(names) if x in operation.keywords), len(names))
-    return operation._replace(function=call, keywords=tuple(names[first:]))
+    written = tuple(names.index(known[at]) for at in operation.written if known[at] in names)
+    return operation._replace(function=call, keywords=tuple(names[first:]), written=written)
 
 
 def _defaulting_to_none(operator: Any) -> Any:

@@ -1,5 +1,6 @@
 """An extension's functions: keywords, defaults, and the choice among overloads, as in pybind11."""
 
+import ctypes
 import functools
 import re
 import sys
@@ -10,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from handrail import _native
-from handrail._call import tracing
 from handrail._call.extensions.objects import box_for, unbox
+from handrail._call.tracing import extensions as tracing
 from handrail._compile.light import pytorch
+from handrail._ops.routing import is_compiling
 from handrail.errors import ArgumentError
 
 REQUIRED: Any = object()
@@ -40,10 +42,10 @@ class _Named:
 
 
 class _Binding(_native.Binding, _Named):
-    pass
+    _if_recorded = tracing.if_recorded
 
 
-tracing.explain_to_dynamo(_Binding)
+tracing.show_to_dynamo(_Binding)
 
 
 @dataclass
@@ -77,6 +79,17 @@ class Overload:
     positional_only: int = 0
     first_keyword_only: int | None = None
     disguise: Disguise = Disguise.NEVER
+    owner: Any = None  # the loaded Program that has the user's code
+    address: int = 0  # of that code, unless it is a lambda, which is part of `invoke`
+
+    def place(self) -> int:
+        """Where its code is in the library, whose handle points at the address of its start."""
+        start = ctypes.c_size_t.from_address(self.owner.library._handle).value
+        return (self.address or self.invoke) - start
+
+    def obstacle(self) -> str:
+        """As in _compile/light/state.py, or ""."""
+        return str(dict(self.owner.binary.obstacles).get(self.place(), ""))
 
     def binding(self, name: str, otherwise: Callable[..., Any]) -> "_native.Binding":
         """If `otherwise` is a Binding, that is the function's next overload."""
@@ -198,11 +211,15 @@ class Function(_Named):
     """Chooses an overload for a call. Like a built-in function, it does not bind as a method."""
 
     def __init__(self, name: str, overloads: Sequence[Overload]) -> None:
-        self.__name__ = name
+        self.__name__, self._overloads = name, overloads
         self._candidates = [_Candidate(name, overload) for overload in overloads]
         self._rounds = (False, True) if len(overloads) > 1 else (True,)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return tracing.compiled(self, args, kwargs, Function.__call__)
+        if (result := tracing.if_recorded(self, args, kwargs)) is not NotImplemented:
+            return result
         for convert in self._rounds:
             reasons = []
             for candidate in self._candidates:
@@ -210,6 +227,8 @@ class Function(_Named):
                     return candidate.call(args, kwargs, convert)
                 except _Mismatch as mismatch:
                     reasons.append(str(mismatch))
+        if (result := tracing.offer(self, args, kwargs)) is not NotImplemented:
+            return result
         name = self.__name__
         signatures = [candidate.overload.signature(name) for candidate in self._candidates]
         if len(signatures) == 1:

@@ -15,11 +15,6 @@ from handrail._frameworks.torch import is_recording
 from handrail._ops.routing import is_compiling
 
 _METHODS = ("over", "configure", "declare", "specialize")
-_OPAQUE = (
-    "A graph cannot hold an extension's function, since only a run shows what it returns and "
-    "writes. Make it an operator, with TORCH_LIBRARY or torch.library.custom_op, and give that a "
-    "torch.library.register_fake."
-)
 
 
 class Pending:
@@ -102,19 +97,6 @@ def _getattribute(self: Any, name: str) -> Any:
     if name in _METHODS and is_compiling():
         return getattr(Pending(self, ()), name)
     return object.__getattribute__(self, name)
-
-
-def _call_extension(self: Any, /, *arguments: Any, **named: Any) -> Any:
-    if is_compiling():
-        from handrail._call.tracing import torch
-
-        return torch.between_graphs(_OPAQUE, self, (), arguments, named)
-    return _native.Binding.__call__(self, *arguments, **named)
-
-
-def explain_to_dynamo(cls: type) -> None:
-    """For the class of an extension's functions, which no graph can hold."""
-    _native.set_without_slot(cls, "__call__", _call_extension)
 
 
 def show_to_dynamo(cls: type) -> None:

@@ -21,7 +21,7 @@ from handrail.errors import ArgumentError
 _PLAN = -2  # as in ext/ops/xla.c
 
 
-def _held(dtype: str, what: str) -> Any:
+def held(dtype: str, what: str) -> Any:
     if not holds(dtype):
         raise ArgumentError(
             f"{what} is {dtype}, which JAX cannot hold. Enable jax_enable_x64, or use 32 bits."
@@ -29,7 +29,7 @@ def _held(dtype: str, what: str) -> Any:
     return numpy_dtype(dtype)
 
 
-def _start(wanted: Output) -> Any:
+def start(wanted: Output) -> Any:
     """An output's values before the call."""
     if wanted._is_copy:
         return operand(wanted._like, "copy")
@@ -37,10 +37,10 @@ def _start(wanted: Output) -> Any:
     if like is not None and not isinstance(like, jax.core.Tracer):
         framework_of(like, "like")
     dtype = dtype or outputs.type_name(like.dtype)
-    return jnp.zeros(like.shape if shape is None else shape, _held(str(dtype), "hr.output"))
+    return jnp.zeros(like.shape if shape is None else shape, held(str(dtype), "hr.output"))
 
 
-def _is_array(x: Any) -> bool:
+def is_array(x: Any) -> bool:
     if isinstance(x, jax.Array | jax.core.Tracer):
         return True
     is_offered = offers(x, "__dlpack__") or offers(x, "__cuda_array_interface__")
@@ -50,24 +50,24 @@ def _is_array(x: Any) -> bool:
 def call(function: _native.Function, arguments: Any, named: dict[str, Any]) -> Any:
     """For arguments of which one is a tracer."""
     given = leaves((arguments, named))
-    count = sum(type(x) is Output or _is_array(x) for x in given)
+    count = sum(type(x) is Output or is_array(x) for x in given)
     operands: list[Any] = []
     aliases: dict[int, int] = {}
 
     def stand_in(x: Any) -> Any:
         is_output = type(x) is Output
-        if not is_output and not _is_array(x):
+        if not is_output and not is_array(x):
             return x
         index = count + len(aliases) if is_output else len(operands)  # results follow operands
         if is_output:
             aliases[len(operands)] = len(aliases)
-        operands.append(x := _start(x) if is_output else operand(x, "An argument"))
+        operands.append(x := start(x) if is_output else operand(x, "An argument"))
         return StandIn(index, x.dtype.name, tuple(x.shape), readonly=not is_output)
 
     rehearsal = rehearse(function, *mapped((arguments, named), stand_in))
     results = [jax.ShapeDtypeStruct(operands[at].shape, operands[at].dtype) for at in aliases]
     if rehearsal.result:
-        dtype = _held(rehearsal.result, f"The result of {function._overloads.name}")
+        dtype = held(rehearsal.result, f"The result of {function._overloads.name}")
         results.append(jax.ShapeDtypeStruct((), dtype))
     own = count + len(aliases) if rehearsal.result else -1
     _native.keep_plan(rehearsal.plan, rehearsal.key, own)

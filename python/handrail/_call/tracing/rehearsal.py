@@ -32,7 +32,7 @@ class Rehearsal(NamedTuple):
 
 
 @functools.cache
-def _code_of(owner: Any) -> tuple[bytes, int]:
+def code_of(owner: Any) -> tuple[bytes, int]:
     """Equal binaries of two builds have their own variables, so those are numbered."""
     binary, digest = owner.binary, hashlib.sha256()
     for part in (*binary.cubins, *binary.cpu_libraries, binary.library):
@@ -69,7 +69,7 @@ def rehearse(function: _native.Function, arguments: Any, named: dict[str, Any]) 
             f"{overloads.name}: It returns {result.spelling}, and a trace can hold only a number. "
             "Make this call outside the trace."
         )
-    code = _code_of(overload.owner) if overload.owner else (_THIS_PROCESS, overload.address)
+    code = code_of(overload.owner) if overload.owner else (_THIS_PROCESS, overload.address)
     declared = [sorted(x) if isinstance(x, frozenset) else x for x in overloads.declared]
     form = mapped((arguments, named), lambda _: None)
     whole = (_native.version, code, signature.symbol, str(signature), declared, options)

@@ -19,26 +19,28 @@ from handrail._call.escapes import Output, Strided
 from handrail._call.overloads import Overloads
 from handrail._call.tracing import torch_operators as operators
 from handrail._call.tracing.rehearsal import rehearse
-from handrail._call.tracing.torch_operators import Node, built
-from handrail._call.tracing.trees import Step, applied, leaves
+from handrail._call.tracing.trees import Node, Step, applied, built, leaves
 from handrail._frameworks.stand_in import StandIn
 from handrail.errors import ArgumentError, Error
 
 F = TypeVar("F")
-_constant: Callable[[F], F] = torch.compiler.assume_constant_result
+constant: Callable[[F], F] = torch.compiler.assume_constant_result
 _disabled: Callable[[F], F] = torch.compiler.disable
 
 # The compiler of an earlier one may fail on this file, rather than break the graph.
-_COMPILES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 11)
-_TOO_OLD = "torch.compile needs PyTorch 2.11 or later to put this call in a graph."
+COMPILES = tuple(map(int, torch.__version__.split(".")[:2])) >= (2, 11)
+TOO_OLD = "torch.compile needs PyTorch 2.11 or later to put this call in a graph."
+NO_TENSOR = "A traced call needs a tensor, or hr.output(like=x), to say where it runs."
 _CHOOSING = ("declare", "specialize")
 _BREAK_SAYS_WHY = "msg" in inspect.signature(torch._dynamo.graph_break).parameters
-_is_static = getattr(symbolic_shapes, "has_static_value", None)
+is_static = getattr(symbolic_shapes, "has_static_value", None) or (
+    lambda x: isinstance(x, int | float)
+)
 _guarded: dict[int, object] = {}
 """Compiled code knows these by their addresses, which must never be used again."""
 
 
-@_constant
+@constant
 def never_compile(*functions: Any) -> None:
     """Between two graphs, torch.compile would compile these for each call, up to its limit."""
     frames = torch._C._dynamo.eval_frame
@@ -51,15 +53,15 @@ def never_compile(*functions: Any) -> None:
 _members = ModuleType("members")
 
 
-def _object_at(address: int) -> Any:
+def object_at(address: int) -> Any:
     """One that the trace holds. An older PyTorch can give a constant function only its `id`."""
     return _guarded.setdefault(address, ctypes.cast(address, ctypes.py_object).value)
 
 
-@_constant
+@constant
 def _make_member(address: int, name: str) -> str:
     try:
-        value = _object_at(address)[name]
+        value = object_at(address)[name]
     except Error as error:
         return str(error)
     setattr(_members, place := f"at_{address}_{name.encode().hex()}", value)
@@ -73,7 +75,7 @@ def _untraced_member(namespace: Any, name: str) -> Any:
 
 def member(namespace: Any, name: str, missing: type[Exception]) -> Any:
     """It is made outside the trace, and read from where torch.compile can guard it."""
-    if not _COMPILES:
+    if not COMPILES:
         return _untraced_member(namespace, name)
     place = _make_member(id(namespace), name)
     if not place.startswith("at_"):
@@ -81,7 +83,7 @@ def member(namespace: Any, name: str, missing: type[Exception]) -> Any:
     return getattr(_members, place)
 
 
-@_constant
+@constant
 def _type_name(dtype: Any) -> Any:
     return outputs.type_name(dtype)
 
@@ -110,15 +112,15 @@ def _plan(function: Any, choices: Node, tree: Node, dtypes: Any, bases: Any, sca
     return key, written, rehearsal.result
 
 
-@_constant
+@constant
 def _plan_or_refusal(address: int, *rest: Any) -> Any:
     try:
-        return _plan(_object_at(address), *rest)
+        return _plan(object_at(address), *rest)
     except Error as error:
         return f"{type(error).__name__}: {error}"
 
 
-class _Parts:
+class Parts:
     """Takes arguments apart, into a constant tree and the values that vary between runs."""
 
     def __init__(self, like: Tensor) -> None:
@@ -147,7 +149,7 @@ class _Parts:
             kind = "list" if isinstance(x, list) else "tuple"
             return kind, tuple([self.node(each, fixed) for each in x])
         if isinstance(x, (int, float, torch.SymInt, torch.SymFloat, torch.SymBool)):
-            return self._number(x, fixed)
+            return self.number(x, fixed)
         return "constant", x
 
     def bases(self) -> tuple[int, ...]:
@@ -163,8 +165,8 @@ class _Parts:
         self.tensors.append(x)
         return len(self.tensors) - 1
 
-    def _number(self, x: Any, fixed: bool) -> Node:
-        if fixed or isinstance(x, (bool, torch.SymBool)) or (_is_static and _is_static(x)):
+    def number(self, x: Any, fixed: bool) -> Node:
+        if fixed or isinstance(x, (bool, torch.SymBool)) or is_static(x):
             return "constant", symbolic_shapes.guard_scalar(x)
         if isinstance(x, (int, torch.SymInt)):
             self.integers.append(x)
@@ -181,15 +183,21 @@ class _Parts:
         return like.new_zeros(like.shape if wanted._shape is None else wanted._shape, dtype=dtype)
 
 
-def _source(x: Any) -> Any:
+def source_of(x: Any) -> Any:
     return x._like if isinstance(x, Output) else x
+
+
+def model_of(values: list[Any]) -> Any:
+    """The first tensor on a GPU, or else the first tensor, or else None."""
+    tensors = [source_of(x) for x in values if isinstance(source_of(x), Tensor)]
+    return ([x for x in tensors if x.is_cuda] + tensors + [None])[0]
 
 
 def _obstacle(values: list[Any]) -> str:
     """Why no trace can hold a call with these arguments, or ""."""
     numbers = (int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
     for each in values:
-        x = _source(each)
+        x = source_of(each)
         if isinstance(x, Tensor):
             is_passed = not isinstance(each, Output) or each._is_copy
             if is_passed and x.requires_grad and torch.is_grad_enabled():
@@ -202,9 +210,7 @@ def _obstacle(values: list[Any]) -> str:
                 f"A trace cannot hold a {type(x).__name__}. Pass tensors, Python's numbers, "
                 "strings or None, alone or in lists and structs."
             )
-    if not any(isinstance(_source(x), Tensor) for x in values):
-        return "A traced call needs a tensor, or hr.output(like=x), to say where it runs."
-    return ""
+    return NO_TENSOR if model_of(values) is None else ""
 
 
 @_disabled
@@ -228,15 +234,14 @@ def _refuse(why: str, function: Any, steps: Any, arguments: Any, named: dict[str
 
 def call(function: Any, steps: tuple[Step, ...], arguments: Any, named: dict[str, Any]) -> Any:
     """Adds the call to the graph that is being traced."""
-    if not _COMPILES and torch.compiler.is_dynamo_compiling():
-        return between_graphs(_TOO_OLD, function, steps, arguments, named)
+    if not COMPILES and torch.compiler.is_dynamo_compiling():
+        return between_graphs(TOO_OLD, function, steps, arguments, named)
     choices = [each for each in steps if each[0] in _CHOOSING]
     launch = [each for each in steps if each[0] not in _CHOOSING]
     values = leaves((launch, arguments, named))
     if why := _obstacle(values):
         return _refuse(why, function, steps, arguments, named)
-    tensors = [_source(x) for x in values if isinstance(_source(x), Tensor)]
-    parts = _Parts(([x for x in tensors if x.is_cuda] + tensors)[0])
+    parts = Parts(model_of(values))
     trees = parts.node(choices, fixed=True), parts.node((launch, arguments, named))
     dtypes, scalars = tuple([x.dtype for x in parts.tensors]), len(parts.integers + parts.reals)
     if torch.compiler.is_dynamo_compiling():

@@ -79,7 +79,8 @@ def is_clang(compiler: str) -> bool:
 def host_flags(space: Workspace, flags: Flags, compiler: str) -> list[str]:
     own = _FOR_CLANG if is_clang(compiler) else _FOR_GCC
     debug = _LINES_ONLY if space.request.bindings_only else _DEBUG_INFORMATION
-    return [*_COMMON, *flags.host, *debug, *own]
+    apart = ["-fdata-sections"] if space.request.extension else []  # for light/state.py
+    return [*_COMMON, *apart, *flags.host, *debug, *own]
 
 
 def compile_object(space: Workspace, unit: Unit, more: Sequence[str] = ()) -> tuple[Path, str]:

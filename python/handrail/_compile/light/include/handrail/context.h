@@ -33,8 +33,8 @@ class Context {
 };
 
 inline Context &globalContext() {
-    static Context context;
-    return context;
+    static Context hr_context;
+    return hr_context;
 }
 
 } // namespace at

@@ -338,14 +338,14 @@ inline int64_t getNumGPUs() {
 }
 
 inline cudaDeviceProp *getDeviceProperties(DeviceIndex index) {
-    static cudaDeviceProp *known[INT8_MAX + 1];
+    static cudaDeviceProp *hr_known[INT8_MAX + 1];
     const int gpu = static_cast<uint8_t>(handrail::light::chosen_gpu(index));
-    cudaDeviceProp *properties = __atomic_load_n(&known[gpu], __ATOMIC_ACQUIRE);
+    cudaDeviceProp *properties = __atomic_load_n(&hr_known[gpu], __ATOMIC_ACQUIRE);
     if (!properties) {
         cudaDeviceProp found;
         C10_CUDA_CHECK(cudaGetDeviceProperties(&found, gpu));
         properties = new cudaDeviceProp(found);
-        __atomic_store_n(&known[gpu], properties, __ATOMIC_RELEASE);
+        __atomic_store_n(&hr_known[gpu], properties, __ATOMIC_RELEASE);
     }
     return properties;
 }

@@ -160,8 +160,8 @@ template <class Self> template <class T> T ObjectMethods<Self>::cast() const {
         static_assert(std::is_same_v<Held<T>, T> && !std::is_pointer_v<T> &&
                           !std::is_same_v<T, std::string_view>,
                       "the light headers cast only to types that own their data");
-        static void *site;
-        return convert(Call().run(&site, "objects:unbox", {self.box().value()}));
+        static void *hr_site;
+        return convert(Call().run(&hr_site, "objects:unbox", {self.box().value()}));
     }
 }
 
