@@ -13,7 +13,7 @@ from handrail._compile.binary.object_file import ObjectFile
 
 # The variables of the compiler, the light headers and CUDA's own only save work.
 _HARMLESS = re.compile(
-    r"_Z(GV)?Z*N?K?(8handrail|St|9__gnu_cxx|3cub|6thrust|4cuda3std)"
+    r"_Z(GV)?Z*N?K?(8handrail|St|9__gnu_cxx|3cub|6thrust|5nvtx3|4cuda3std)"
     r"|_Z.*\dhr_(site|known|warned|context)(_+\d+_?)?$|DW\.ref\.|\.L"
 )
 # These bring a kernel's results to the host, launch kernels unseen, or have state of their own.
@@ -40,7 +40,8 @@ def obstacles(library: bytes, objects: Iterable[Path]) -> Iterator[tuple[int, st
                 functions.append((node, symbol.name))
             elif _is_variable(file, symbol) and not _HARMLESS.match(symbol.name):
                 name = names.demangle(symbol.name).rpartition("::")[2]
-                reached |= {} if name.startswith("__") else {node: name}
+                if not name.startswith("__") and "nvtx" not in name.lower():  # CUB has those.
+                    reached[node] = name
             elif not symbol.section and _IMPORTS.match(symbol.name):
                 reached[node] = re.sub("(_pt..)?$", "()", symbol.name, count=1)
         for home, relocation in file.references():

@@ -1,6 +1,11 @@
 // An extension for the tests of traced calls.
 #include <ATen/cuda/CUDAContext.h>
 #include <torch/extension.h>
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h> // Its variables, which CUB uses too, are no obstacle.
+#else
+#define nvtxMarkA(name)
+#endif
 
 using at::Tensor;
 
@@ -36,6 +41,7 @@ Tensor scale(Tensor x, double a) {
 }
 
 Tensor block_sums(Tensor x) {
+    nvtxMarkA("block_sums");
     Tensor sums = torch::zeros({(x.numel() + 31) / 32}, x.options());
     sums_kernel<<<sums.numel(), 32>>>(x.data_ptr<float>(), sums.data_ptr<float>(), x.numel());
     return sums;
