@@ -39,6 +39,8 @@ def output(
 
 def _lengths(shape: Any) -> tuple[int, ...]:
     """None is converted, since that would fix a symbolic one."""
+    if type(shape) is int and shape >= 0:
+        return (shape,)
     lengths = tuple(shape) if isinstance(shape, (tuple, list)) else (shape,)
     for n in lengths:
         is_integer = isinstance(n, int) or (hasattr(n, "__index__") and not getattr(n, "ndim", 0))
@@ -84,10 +86,15 @@ def _model(values: Iterable[Any]) -> Any:
     """The first array on a GPU, or else the first array, or else None."""
     first = None
     for each in values:
-        x = each._array if type(each) is Strided else each._like if type(each) is Output else each
-        if isinstance(x, (list, tuple, dict)):
-            x = _model(x.values() if isinstance(x, dict) else x)
-        if (adapter := _adapter(x)) is not None:
+        x = each._like if type(each) is Output else each
+        if x is None or type(x) is int or type(x) is float:
+            continue
+        if (adapter := _adapters.get(type(x))) is None:
+            x = x._array if type(x) is Strided else x
+            if isinstance(x, (list, tuple, dict)):
+                x = _model(x.values() if isinstance(x, dict) else x)
+            adapter = _adapter(x)
+        if adapter is not None:
             if adapter.gpu_of(x) != HOST:
                 return x
             first = x if first is None else first
@@ -110,7 +117,8 @@ class Allocations:
             import numpy as np
 
             like = np.empty(0)
-        adapter = _adapter(like) or framework_of(like, "copy" if wanted._is_copy else "like")
+        if (adapter := _adapters.get(type(like)) or _adapter(like)) is None:
+            adapter = framework_of(like, "copy" if wanted._is_copy else "like")
         if wanted._is_copy:
             made = adapter.copy(like)
         else:

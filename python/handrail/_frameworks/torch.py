@@ -184,7 +184,8 @@ class PyTorch(Framework):
         if dtype is None and shape is None:  # twice as quick
             return self._torch.zeros_like(like, memory_format=self._torch.contiguous_format)
         held = getattr(self._torch, dtype) if dtype else like.dtype
-        return like.new_zeros(like.shape if shape is None else shape, dtype=held)
+        lengths = like.shape if shape is None else shape
+        return like.new_zeros(*lengths or [()], dtype=held)  # PyTorch reads a tuple slowly.
 
     def copy(self, x: Any) -> Any:
         return x.clone(memory_format=self._torch.contiguous_format)

@@ -56,6 +56,12 @@ def test_it_is_contiguous_whatever_it_is_like():
         ].tolist() == ((2 * x).tolist())
 
 
+def test_tensors_of_any_rank():
+    x = pytest.importorskip("torch").ones(1)
+    for shape in (), (1,), (2, 1, 3):
+        assert kernels("cpu").scale[1, 1](x, hr.output(shape, "float32"), 2, 1).shape == shape
+
+
 def test_after_a_host_functions_own_result():
     host = host_functions()
     count, y = host.positives(X, hr.output(like=X), 3)
