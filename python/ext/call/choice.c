@@ -7,7 +7,13 @@ static PyObject *dtype_of(PyObject *object, const char *name) {
     if (hrpy_array_open(&array, object, name, HRPY_RECORDS) < 0)
         return NULL;
     hrpy_array_close(&array);
-    return Py_BuildValue("z", array.record_bytes ? NULL : hri_type_name(array.tensor.type));
+    static PyObject *names[HRI_USER_TYPES];
+    if (array.record_bytes)
+        Py_RETURN_NONE;
+    PyObject **known = &names[array.tensor.type];
+    if (!*known)
+        *known = PyUnicode_FromString(hri_type_name(array.tensor.type));
+    return Py_XNewRef(*known);
 }
 
 static PyObject *call_dtype_of(PyObject *Py_UNUSED(module), PyObject *arguments) {
@@ -55,17 +61,39 @@ static PyObject *key_of(PyObject *object) {
     return Py_NewRef((PyObject *)class);
 }
 
-PyObject *hrpy_choice_key(bool launched, PyObject *arguments, PyObject *keywords) {
-    const Py_ssize_t count = PyTuple_Size(arguments),
-                     total = count + (keywords ? PyDict_Size(keywords) : 0);
-    PyObject *key = PyTuple_New(total + 1), *name, *value;
-    for (Py_ssize_t i = 0, at = 0; key && i <= total; i++) {
-        PyObject *item = i < count ? key_of(PyTuple_GetItem(arguments, i))
-                         : i < total && PyDict_Next(keywords, &at, &name, &value)
-                             ? Py_BuildValue("(ON)", name, key_of(value))
-                             : PyBool_FromLong(launched);
-        if (!item || PyTuple_SetItem(key, i, item) < 0)
-            Py_CLEAR(key);
+/* A key in the making. While its items are those of `usual`, it needs no tuple of its own. */
+typedef struct draft {
+    PyObject *usual, *own;
+    Py_ssize_t length, size;
+} draft;
+
+/* Takes the reference to `item`, which may be NULL. */
+static bool append(draft *key, PyObject *item) {
+    if (item && !key->own && key->usual && PyTuple_GetItem(key->usual, key->length) == item) {
+        Py_DECREF(item);
+        key->length++;
+        return true;
     }
-    return key;
+    if (item && !key->own && (key->own = PyTuple_New(key->size)))
+        for (Py_ssize_t i = 0; i < key->length; i++)
+            PyTuple_SetItem(key->own, i, Py_NewRef(PyTuple_GetItem(key->usual, i)));
+    if (!key->own)
+        Py_CLEAR(item);
+    return item && PyTuple_SetItem(key->own, key->length++, item) == 0;
+}
+
+/* The first item says where the keywords start. Each gives its name and then its value's key. */
+PyObject *hrpy_choice_key(bool launched, PyObject *arguments, PyObject *keywords, PyObject *usual) {
+    const Py_ssize_t count = PyTuple_Size(arguments), named = keywords ? PyDict_Size(keywords) : 0;
+    draft key = {.size = 1 + count + 2 * named};
+    key.usual = usual && Py_SIZE(usual) == key.size ? usual : NULL;
+    PyObject *name, *value;
+    bool ok = append(&key, PyLong_FromSsize_t(2 * count + launched));
+    for (Py_ssize_t i = 0; ok && i < count; i++)
+        ok = append(&key, key_of(PyTuple_GetItem(arguments, i)));
+    for (Py_ssize_t at = 0; ok && named && PyDict_Next(keywords, &at, &name, &value);)
+        ok = append(&key, Py_NewRef(name)) && append(&key, key_of(value));
+    if (!ok)
+        Py_CLEAR(key.own);
+    return !ok || key.own ? key.own : Py_XNewRef(key.usual);
 }

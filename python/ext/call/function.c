@@ -7,8 +7,8 @@
 
 typedef struct function {
     PyObject base;
-    PyObject *overloads; /* a handrail._call.overloads.Overloads, which owns the next two */
-    PyObject *only, *chosen;
+    PyObject *overloads; /* a handrail._call.overloads.Overloads, which owns the next three */
+    PyObject *only, *chosen, *latest;
     PyObject *stream; /* keeps options.stream alive, or is NULL */
     hrpy_options options;
 } function;
@@ -19,6 +19,7 @@ static function *copy(function *self) {
         other->overloads = Py_NewRef(self->overloads);
         other->only = self->only;
         other->chosen = self->chosen;
+        other->latest = self->latest;
         other->stream = Py_XNewRef(self->stream);
         other->options = self->options;
     }
@@ -64,7 +65,8 @@ static PyObject *create(PyTypeObject *class, PyObject *arguments, PyObject *Py_U
     self->overloads = Py_NewRef(overloads);
     self->only = hrpy_get(overloads, "only");
     self->chosen = hrpy_get(overloads, "chosen");
-    return keep_unless_failed(self, self->chosen ? 0 : -1);
+    self->latest = hrpy_get(overloads, "latest");
+    return keep_unless_failed(self, self->chosen && self->latest ? 0 : -1);
 }
 
 /* The same options on other overloads. */
@@ -285,6 +287,24 @@ static PyObject *settings(PyObject *object, PyObject *Py_UNUSED(unused)) {
         geometry->is_cooperative ? Py_True : Py_None);
 }
 
+/* Gives the call's key, and sets what was chosen for that, or NULL. */
+static PyObject *look_up(function *self, PyObject *arguments, PyObject *keywords,
+                         PyObject **overload) {
+    /* Making the key may run Python, and so let another thread replace this pair. */
+    PyObject *pair = Py_NewRef(PyList_GetItem(self->latest, 0));
+    PyObject *usual = pair == Py_None ? NULL : PyTuple_GetItem(pair, 0);
+    PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords, usual);
+    if (key && key == usual) {
+        *overload = PyTuple_GetItem(pair, 1);
+    } else if (key && (*overload = PyDict_GetItemWithError(self->chosen, key))) {
+        PyObject *latest = PyTuple_Pack(2, key, *overload);
+        if (!latest || PyList_SetItem(self->latest, 0, latest) < 0)
+            Py_CLEAR(key);
+    }
+    Py_DECREF(pair);
+    return key;
+}
+
 /* Tries the overload that such arguments prefer, and leaves the rest to Overloads.choose. */
 static PyObject *dispatch(function *self, PyObject *arguments, PyObject *keywords,
                           PyObject **overload) {
@@ -292,10 +312,9 @@ static PyObject *dispatch(function *self, PyObject *arguments, PyObject *keyword
     bool accepted = false;
     if ((*overload = self->only))
         return hrpy_invoke(self->only, options, arguments, keywords, &accepted);
-    PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords);
+    PyObject *key = look_up(self, arguments, keywords, overload);
     if (!key)
         return NULL;
-    *overload = PyDict_GetItemWithError(self->chosen, key);
     PyObject *result =
         *overload ? hrpy_invoke(*overload, options, arguments, keywords, &accepted) : NULL;
     if (!accepted &&
@@ -370,7 +389,7 @@ static PyObject *rehearse(PyObject *object, PyObject *arguments, PyObject *keywo
     function *self = (function *)object;
     PyObject *overload = self->only;
     if (!overload) {
-        PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords);
+        PyObject *key = hrpy_choice_key(is_launched(self), arguments, keywords, NULL);
         overload = key ? choose(self, key, arguments, keywords) : NULL;
         Py_XDECREF(key);
     }

@@ -28,8 +28,8 @@ PyObject *hrpy_check_arguments(PyObject *overload, PyObject *arguments, PyObject
 int hrpy_rehearse(hrpy_call *call, hrpy_overload *overload, const hrpy_options *options,
                   PyObject *arguments, PyObject *keywords);
 
-/* From choice.c. */
-PyObject *hrpy_choice_key(bool launched, PyObject *arguments, PyObject *keywords);
+/* From choice.c. `usual` is NULL or an earlier key, and is itself the result if nothing differs. */
+PyObject *hrpy_choice_key(bool launched, PyObject *arguments, PyObject *keywords, PyObject *usual);
 extern PyMethodDef hrpy_choice_methods[];
 
 /* Names the function in the error that is on its way, and shows its signature with a refusal. */

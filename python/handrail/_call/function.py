@@ -107,11 +107,16 @@ class Function(_native.Function):
         old = self._overloads
         if old.template is None:
             raise ArgumentError(f"{old.name} is not a template. Call it as it is.")
-        made = old.template.specialize(arguments, named)
-        home = old.home and old.home.specialized(old.template.spelled(arguments, named))
-        if isinstance(made, Overload):
-            return self._with(Overloads(old.name, [made], old.declared, None, home))
-        return self._with(Overloads(old.name, [], old.declared, made, home))
+        spelled = old.template.spelled(arguments, named)
+        if (key := (*spelled[0], *spelled[1].items())) not in old.specialized:
+            made = old.template.specialize(arguments, named)
+            home = old.home and old.home.specialized(spelled)
+            old.specialized[key] = (
+                Overloads(old.name, [made], old.declared, None, home)
+                if isinstance(made, Overload)
+                else Overloads(old.name, [], old.declared, made, home)
+            )
+        return self._with(old.specialized[key])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickling.reduced(self._overloads.home, self._overloads.declared, self._settings())

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from handrail import _native
 from handrail._call.declarations import Declaration
 from handrail._call.overload import Overload
-from handrail._call.ranking import UNRELATED, Arguments
 from handrail.errors import ArgumentError, Error
 
 if TYPE_CHECKING:
@@ -37,6 +36,10 @@ class Overloads:
         self.only = listed[0].native(declared) if is_alone else None
         self.chosen: dict[Hashable, _native.Overload] = {}
         """Only ever added to, since calls borrow from it."""
+        self.latest: list[tuple[Hashable, _native.Overload] | None] = [None]
+        """The item of `chosen` that the extension used last, which it can find without hashing."""
+        self.specialized: dict[Hashable, Overloads] = {}
+        """By the template's arguments, as text."""
 
     @property
     def declarations(self) -> list[str]:
@@ -51,6 +54,8 @@ class Overloads:
         listed = [each for each in self.listed if each.signature.kernel == launched]
         if not self.template and len(listed := listed or list(self.listed)) == 1:
             return self.chosen.setdefault(key, self._native(listed[0]))
+
+        from handrail._call.ranking import UNRELATED, Arguments
 
         arguments = Arguments.of(positional, named)
         ranks: dict[int, list[Overload]] = {UNRELATED - 1: []} if self.template else {}
