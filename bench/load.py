@@ -1,6 +1,10 @@
-"""The time to import handrail and to load code, cold and cached, beside nvcc, CuPy and PyTorch."""
+"""The time to import handrail and to load code, beside nvcc, CuPy and PyTorch.
+
+With no GPU, it times only the import and bundles.
+"""
 
 import compileall
+import importlib.util
 import os
 import statistics
 import subprocess
@@ -10,12 +14,13 @@ import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-import torch
-import torch.utils.cpp_extension
+import numpy as np
 
 import handrail as hr
 from common import child_ms, host_ms, require
+from handrail import _native
 from handrail._compile.tools.locate import find_nvcc
 
 KERNEL = """
@@ -57,7 +62,9 @@ def fresh(folder: Path, text: str, suffix: str = ".cu") -> Path:
     return path
 
 
-def check(name: str, axpy: Callable[[torch.Tensor, torch.Tensor], object]) -> None:
+def check(name: str, axpy: Callable[[Any, Any], object]) -> None:
+    import torch
+
     x, y = torch.arange(1000.0, device="cuda"), torch.ones(1000, device="cuda")
     axpy(x, y)
     require(torch.equal(y, 2 * x + 1), name)
@@ -77,7 +84,26 @@ def kernel_only(folder: Path) -> None:
     check("kernel only", lambda x, y: hr.load(files[0]).axpy.over(1000)(x, y, 2, 1000))
 
 
+def bundle(folder: Path, case: str, text: str, has_gpu: bool) -> None:
+    """Each load has an empty cache, as on a machine that has only been sent the bundle."""
+    path = (source := fresh(folder, text)).with_suffix(".handrail")
+    build = [sys.executable, "-m", "handrail", "build", source, "-o", path]
+    subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
+    source.unlink()
+    for device, title in {"cuda": "a GPU", "cpu": "the CPU"}.items():
+        before = STARTED if has_gpu else "import sys, numpy"
+        before += "; import os, handrail; os.environ['HANDRAIL_CACHE_DIR'] = sys.argv[2]"
+        script = (before, f"handrail.load(sys.argv[1], device={device!r}).axpy", "")
+        times = [child_ms(script, path, folder / uuid.uuid4().hex) for _ in range(15)]
+        row(f"Bundle, {case}, for {title}", times, {})
+    x, y = np.arange(1000, dtype=np.float32), np.ones(1000, np.float32)
+    hr.load(path, device="cpu").axpy.over(1000)(x, y, 2, 1000)
+    require(np.array_equal(y, 2 * x + 1), case)
+
+
 def pytorch_ms(folder: Path, file: Path) -> float:
+    import torch.utils.cpp_extension
+
     sources = [str(file), str(fresh(folder, WRAPPER, ".cpp"))]
     start = time.perf_counter()
     extension = torch.utils.cpp_extension.load("peer", sources, build_directory=str(folder))
@@ -87,6 +113,8 @@ def pytorch_ms(folder: Path, file: Path) -> float:
 
 
 def with_host_code(folder: Path) -> None:
+    import torch.utils.cpp_extension
+
     major, minor = torch.cuda.get_device_capability()
     os.environ["TORCH_CUDA_ARCH_LIST"] = f"{major}.{minor}"
     files = [fresh(folder, KERNEL + LAUNCHER) for _ in range(2)]
@@ -106,13 +134,20 @@ def with_host_code(folder: Path) -> None:
 
 def main() -> None:
     compileall.compile_dir(Path(hr.__file__).parent, quiet=1)  # as pip does
-    print("\n### Loading, in a new process that has NumPy and has started CUDA\n")
+    has_gpu = not _native.missing_gpu(True)
+    print(f"\n### Loading, in a new process that has NumPy{' and has started CUDA' * has_gpu}\n")
     print("| Case | handrail, ms | Peers, ms |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
         os.environ.update(HANDRAIL_CACHE_DIR=f"{name}/handrail", CUPY_CACHE_DIR=f"{name}/cupy")
         row("`import handrail`, which starts no CUDA", [child_ms(IMPORT) for _ in range(9)], {})
-        kernel_only(Path(name))
-        with_host_code(Path(name))
+        bundle(Path(name), "kernel only", KERNEL, has_gpu)
+        if find_nvcc():
+            bundle(Path(name), "with host code", KERNEL + LAUNCHER, has_gpu)
+        if has_gpu and all(map(importlib.util.find_spec, ("torch", "cupy"))):
+            kernel_only(Path(name))
+            with_host_code(Path(name))
+        else:
+            print("\nLoads of source files are left out: they need a GPU, with torch and cupy.")
 
 
 if __name__ == "__main__":

@@ -23,6 +23,13 @@ static PyObject *cache_get(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
+static PyObject *cache_holds(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    hri_bytes key, payload;
+    if (!PyArg_ParseTuple(arguments, "y#y#", &key.data, &key.size, &payload.data, &payload.size))
+        return NULL;
+    return PyBool_FromLong(hri_cache_holds(key, payload));
+}
+
 static PyObject *cache_put(PyObject *Py_UNUSED(module), PyObject *arguments) {
     hri_bytes key, payload;
     if (!PyArg_ParseTuple(arguments, "y#y#", &key.data, &key.size, &payload.data, &payload.size))
@@ -115,6 +122,7 @@ static PyObject *missing_gpu(PyObject *Py_UNUSED(module), PyObject *may_start) {
 PyMethodDef hrpy_compile_methods[] = {
     {"cpu_has_avx2", cpu_has_avx2, METH_NOARGS, NULL},
     {"cache_get", cache_get, METH_VARARGS, NULL},
+    {"cache_holds", cache_holds, METH_VARARGS, NULL},
     {"cache_put", cache_put, METH_VARARGS, NULL},
     {"cache_path", cache_path, METH_VARARGS, NULL},
     {"cache_trim", cache_trim, METH_VARARGS, NULL},

@@ -42,7 +42,7 @@ int hrpy_read_tuple(PyObject *tuple, int64_t values[HR_MAX_RANK]);
 
 /* Each of these files' functions, for the module. */
 extern PyMethodDef hrpy_operator_methods[], hrpy_xla_methods[], hrpy_view_methods[],
-    hrpy_exit_methods[], hrpy_compile_methods[], hrpy_fault_methods[];
+    hrpy_exit_methods[], hrpy_compile_methods[], hrpy_fault_methods[], hrpy_sha256_methods[];
 
 /* Adds the classes of call/objects.h. */
 int hrpy_add_call_classes(PyObject *module);

@@ -17,11 +17,17 @@ static struct PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "handra
                                         .m_size = -1, .m_methods = methods};
 
 static int fill(PyObject *module) {
-    PyMethodDef *const tables[] = {hrpy_operator_methods, hrpy_xla_methods,
-                                   hrpy_view_methods,     hrpy_exit_methods,
-                                   hrpy_compile_methods,  hrpy_fault_methods,
-                                   hrpy_bounds_methods,   hrpy_extension_methods,
-                                   hrpy_watch_methods,    NULL};
+    PyMethodDef *const tables[] = {hrpy_operator_methods,
+                                   hrpy_xla_methods,
+                                   hrpy_view_methods,
+                                   hrpy_exit_methods,
+                                   hrpy_compile_methods,
+                                   hrpy_fault_methods,
+                                   hrpy_bounds_methods,
+                                   hrpy_extension_methods,
+                                   hrpy_watch_methods,
+                                   hrpy_sha256_methods,
+                                   NULL};
     for (PyMethodDef *const *table = tables; *table; table++)
         if (PyModule_AddFunctions(module, *table) < 0)
             return -1;

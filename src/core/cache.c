@@ -110,9 +110,13 @@ static char *read_payload(int file, hri_bytes key, trailer tail) {
     return NULL;
 }
 
-void *hri_cache_get(hri_bytes key, size_t *size) {
+static int open_entry(hri_bytes key) {
     char path[PATH_MAX];
-    int file = hri_cache_path(key, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    return hri_cache_path(key, path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
+void *hri_cache_get(hri_bytes key, size_t *size) {
+    int file = open_entry(key);
     if (file < 0)
         return NULL;
     trailer tail;
@@ -123,6 +127,30 @@ void *hri_cache_get(hri_bytes key, size_t *size) {
     }
     close(file);
     return payload;
+}
+
+static bool goes_on_with(int file, hri_bytes expected) {
+    char piece[1 << 14];
+    for (size_t at = 0; at < expected.size; at += sizeof piece) {
+        const size_t size = expected.size - at < sizeof piece ? expected.size - at : sizeof piece;
+        if (read(file, piece, size) != (ssize_t)size ||
+            memcmp(piece, (const char *)expected.data + at, size) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool hri_cache_holds(hri_bytes key, hri_bytes payload) {
+    int file = open_entry(key);
+    if (file < 0)
+        return false;
+    trailer tail;
+    const bool holds = read_trailer(file, key, &tail) && tail.payload_size == payload.size &&
+                       goes_on_with(file, payload) && goes_on_with(file, key);
+    if (holds)
+        futimens(file, NULL);
+    close(file);
+    return holds;
 }
 
 bool hri_cache_put(hri_bytes key, hri_bytes payload) {

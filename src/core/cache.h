@@ -25,6 +25,9 @@ HRI_EXPORT bool hri_cache_path(hri_bytes key, char path[PATH_MAX]);
 /* The payload, for the caller to free, or NULL if the entry is missing or damaged. */
 HRI_EXPORT void *hri_cache_get(hri_bytes key, size_t *size);
 
+/* Whether the entry has just this payload. That is quicker than getting it. */
+HRI_EXPORT bool hri_cache_holds(hri_bytes key, hri_bytes payload);
+
 /* Returns whether the entry was stored. */
 HRI_EXPORT bool hri_cache_put(hri_bytes key, hri_bytes payload);
 

@@ -1,7 +1,6 @@
 """Turns the bytes of a bundle into a build that this machine can run."""
 
 import os
-import re
 import struct
 from collections.abc import Callable
 
@@ -16,7 +15,7 @@ from handrail.errors import ArgumentError, CompileError, Error
 
 def cpu_abi() -> int:
     with open(os.path.join(locate.SUPPORT, "cpu", "abi.h"), "rb") as header:
-        return int(re.findall(rb"#define HR_CPU_ABI (\d+)", header.read())[0])
+        return int(header.read().partition(b"#define HR_CPU_ABI ")[2].split(maxsplit=1)[0])
 
 
 def parsed(content: bytes, path: str, wants_cpu: Callable[[bool], bool]) -> records.Bundle:

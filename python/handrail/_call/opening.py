@@ -21,7 +21,7 @@ def open_file(path: str, name: str, program: int = 0) -> ctypes.CDLL:
 def open_built(content: bytes, name: str = "the module", program: int = 0) -> ctypes.CDLL:
     """Loads a library from a file named after its content, so no edit is ever missed."""
     key = b"library" + stamps.digest(content)
-    if _native.cache_get(key) == content or _native.cache_put(key, content):
+    if _native.cache_holds(key, content) or _native.cache_put(key, content):
         # The entry may just have been evicted, or its file system may forbid execution.
         with contextlib.suppress(OSError):
             return open_file(_native.cache_path(key), name, program)

@@ -1,7 +1,9 @@
 """Chooses where kernels run."""
 
+import contextlib
 import functools
 import os
+import sys
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
@@ -43,13 +45,15 @@ def place(device: object, has_cuda: bool, may_start_cuda: bool = True) -> Placem
 @functools.cache
 def announce_cpu() -> None:
     """Says once that the CPU stands in. It is no warning, since some programs make those errors."""
-    import logging
-
-    logging.getLogger("handrail").warning(
-        'handrail: kernels run on the CPU. To choose that, pass device="cpu" or set %s=cpu. %s',
-        _VARIABLE,
-        _native.missing_gpu(False),
+    message = (
+        f'handrail: kernels run on the CPU. To choose that, pass device="cpu" or set '
+        f"{_VARIABLE}=cpu. {_native.missing_gpu(False)}"
     )
+    if logging := sys.modules.get("logging"):
+        logging.getLogger("handrail").warning("%s", message)
+    elif sys.stderr:  # Logging would do just this, after a slow import.
+        with contextlib.suppress(OSError, ValueError):
+            print(message, file=sys.stderr)
 
 
 def for_later_gpus(architectures: Iterable[str]) -> str:

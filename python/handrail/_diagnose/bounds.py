@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from handrail._compile.binary import names
 from handrail._types import bounds
-from handrail._types.bounds import Checked, Finding, Site, Sites, Touch
+from handrail._types.bounds import Checked
 from handrail._types.model import CType
+from handrail._types.sites import Finding, Site, Sites, Touch
 from handrail.errors import BoundsError, DeviceError, Error
 
 _FAILURE = struct.Struct("Q4qI28sIIq7I12x")

@@ -1,6 +1,7 @@
 """A damaged cache entry is a miss, and is built again."""
 
 import contextlib
+import hashlib
 import os
 import pickle
 import struct
@@ -16,6 +17,7 @@ from handrail import _native
 from handrail._call import opening
 from handrail._compile import builder, cache
 from handrail._compile.headers import reader
+from handrail._compile.source import stamps
 
 CODE = "struct pair { int a; long b; };\nlong value(struct pair p) { return p.a * p.b; }\n"
 HEADER = "#define VALUE 7\nstruct unused { int a; };\ndouble cbrt(double x);\n"
@@ -47,6 +49,27 @@ def split(entry):
     """The payload and the key."""
     payload_size, key_size, _ = TRAILER.unpack(entry[-TRAILER.size :])
     return entry[:payload_size], entry[payload_size : payload_size + key_size]
+
+
+def test_an_entry_is_compared_without_being_read_whole():
+    payload = os.urandom(40_000)
+    assert not _native.cache_holds(b"key", payload)
+    path = stored(b"key", payload)
+    entry = path.read_bytes()
+    assert _native.cache_holds(b"key", payload)
+    assert not _native.cache_holds(b"key", payload[:-1])
+    for at in 0, 20_000, len(payload) - 1, len(payload):  # The last is in the key.
+        replace(path, entry[:at] + bytes([entry[at] ^ 1]) + entry[at + 1 :])
+        assert not _native.cache_holds(b"key", payload)
+
+
+@pytest.mark.parametrize("has_instructions", [True, False])
+def test_digests_are_sha256(has_instructions, monkeypatch):
+    if not has_instructions:
+        monkeypatch.setattr(_native, "sha256", lambda _: None)
+    content = os.urandom(100_000)
+    for size in *range(200), len(content):
+        assert stamps.digest(content[:size]) == hashlib.sha256(content[:size]).digest()
 
 
 def test_the_container():

@@ -10,7 +10,7 @@ from drop_ins import exports
 from handrail._bundles import reading, records
 from handrail._compile.light import schemas
 from handrail._compile.tools import host
-from handrail._types import bounds
+from handrail._types import bounds, sites
 
 PACKAGE = Path(hr.__file__).parent
 LIGHT = PACKAGE / "_compile" / "light" / "include" / "handrail"
@@ -50,9 +50,9 @@ def linked_symbols():
 def _manifest():
     for cls, fields in records.RECORDS.items():
         yield from (f"{cls.__name__}.{name}: {shape.name}" for name, shape in fields.items())
-    for cls in (bounds.Sites, bounds.Site, bounds.Touch, bounds.DeclaredArray):
+    for cls in (sites.Sites, sites.Site, sites.Touch, sites.DeclaredArray):
         yield f"{cls.__name__}: {' '.join(cls._fields)}"
-    yield from (f"Finding.{each.name} = {each.value}" for each in bounds.Finding)
+    yield from (f"Finding.{each.name} = {each.value}" for each in sites.Finding)
     yield from (f"{name} = {x}" for name, x in vars(bounds).items() if name.endswith("_TAG"))
 
 

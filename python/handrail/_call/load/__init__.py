@@ -40,7 +40,7 @@ def load(
     A .handrail file from `handrail build` loads by itself, with no compiler. It is machine code:
     trust it as you would a shared library.
     """
-    from handrail._call.load import origins, warning
+    from handrail._call.load import origins
     from handrail._call.load.module import Module
     from handrail._compile.request import BUNDLE_SUFFIX, make_request, strings
 
@@ -52,6 +52,7 @@ def load(
         content = bundles.content_of(path)
         request, build = bundles.prepare(content, path, device, bounds)
         return Module(request, build, origins.of_bundle(content, path, build, device))
+    from handrail._call.load import warning
     from handrail._compile import cache
 
     request = make_request(files, source, include_dirs, flags, libraries, arch, device, bounds)

@@ -1,7 +1,7 @@
 """A binary that is loaded into this process."""
 
+import _thread
 import ctypes
-import threading
 from types import SimpleNamespace
 from typing import get_args
 
@@ -13,7 +13,6 @@ from handrail._call.overload import Overload
 from handrail._compile import devices
 from handrail._compile.products import Binary, Build, DeviceState
 from handrail._compile.request import Request
-from handrail._compile.signatures import trampolines
 from handrail._diagnose.faults import guard
 from handrail._types.bounds import Bounds
 from handrail._types.model import Signature
@@ -29,7 +28,7 @@ class Program:
         self.binary, self._request = binary, request
         self.instances: dict[str, Program] = {}
         """The later ones, by their expressions, from the oldest on."""
-        self.instantiating = threading.Lock()
+        self.instantiating = _thread.allocate_lock()  # threading is slow to import
         self._variants: dict[str, tuple[Binary, ...]] = {binary.bounds: (binary,)}
         earlier = [origin, *origin.instances.values()] if origin else []
         links = tuple(_link(each, binary, earlier) for each in binary.state if origin)
@@ -60,7 +59,10 @@ class Program:
             address = probe()
         else:
             address = address_of(self.library, signature.symbol)
-        name = self._trampoline_symbols.get(signature.symbol) or trampolines.symbol(signature)
+        if not (name := self._trampoline_symbols.get(signature.symbol, "")):
+            from handrail._compile.signatures import trampolines
+
+            name = trampolines.symbol(signature)
         trampoline = opening.address_in(self._trampolines, name)
         return plain._replace(address=address, trampoline=trampoline)
 

@@ -13,7 +13,7 @@ from handrail._compile.bounds.values import Value, fold
 from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Instruction, Variable
 from handrail._types import bounds
-from handrail._types.bounds import DeclaredArray
+from handrail._types.sites import DeclaredArray
 
 PASSED_SIZE = 24
 """Of an extent that goes into a call, or comes out of one. It follows 8 other bytes."""

@@ -10,7 +10,8 @@ from handrail._compile.bounds.failure import Leaving
 from handrail._compile.bounds.rewriting import Callee, Rewriter, Rewritten, copy_of, slots_of
 from handrail._compile.ptx import model, parser
 from handrail._compile.ptx.model import Body, Directive, Function, Instruction, Label, Place
-from handrail._types.bounds import Checks, Sites
+from handrail._types.bounds import Checks
+from handrail._types.sites import Sites
 
 _FIRST_ARCHITECTURE = 70
 _MOST_SITES = 1 << 16

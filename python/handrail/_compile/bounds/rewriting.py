@@ -16,7 +16,8 @@ from handrail._compile.bounds.layout import Layout, Limits, Lookups
 from handrail._compile.bounds.values import Value, fold
 from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Body, Instruction, Place, Variable
-from handrail._types.bounds import UNKNOWN_TAG, DeclaredArray, Finding, Site, Touch
+from handrail._types.bounds import UNKNOWN_TAG
+from handrail._types.sites import DeclaredArray, Finding, Site, Touch
 
 _MOST_INDEX_LIMITS = 64
 _MANY_LOADS = 4

@@ -1,8 +1,8 @@
 """Tells whether the files behind a build have changed."""
 
-import hashlib
 import os
 
+from handrail import _native
 from handrail._compile.source import reading
 from handrail.errors import ArgumentError
 
@@ -10,7 +10,12 @@ Stamp = bytes | tuple[int, ...] | None
 Stamps = dict[str, Stamp]
 
 
-def digest(content: bytes) -> bytes:
+def digest(content: bytes | memoryview) -> bytes:
+    """Its SHA-256."""
+    if found := _native.sha256(content):
+        return found
+    import hashlib
+
     return hashlib.sha256(content).digest()
 
 
