@@ -1,5 +1,7 @@
 """Each framework and place that the operators run on, behind one interface."""
 
+import contextlib
+import ctypes
 import importlib
 
 import ml_dtypes
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 
 import driver
+import handrail as hr
 
 bfloat16 = np.dtype(ml_dtypes.bfloat16)
 
@@ -102,6 +105,18 @@ class Jax(NumPy):
     def get(self, x):
         assert x.devices() == {self.place}
         return np.asarray(x)
+
+
+@contextlib.contextmanager
+def route(name):
+    """Sends products on a GPU this way, whatever their size. With None, handrail chooses."""
+    library = ctypes.CDLL(f"{hr.__path__[0]}/libhandrail.so.0")
+    forced = ctypes.c_int.in_dll(library, "hri_forced_route")
+    before, forced.value = forced.value, [None, "dots", "blocks", "limbs", "residues"].index(name)
+    try:
+        yield
+    finally:
+        forced.value = before
 
 
 def _param(name, make, *marks):

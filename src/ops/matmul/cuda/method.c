@@ -1,6 +1,6 @@
 /* Chooses how a product is multiplied, from its shape and its operands' ranges. */
 #include "ops/matmul/backends.h"
-#include "ops/matmul/cuda/tile.h"
+#include "ops/matmul/cuda/moduli.h"
 
 /* cuBLAS takes int dimensions. */
 #define MAX_K (INT64_C(1) << 30)
@@ -13,6 +13,14 @@
 #define LEAST_PADDED_EDGE 512
 #define LEAST_PADDED_TERMS 0x1p31
 #define LEAST_PADDED_MEMORY (INT64_C(64) << 20)
+/* Residues must be estimated this many times as quick as another route, since estimates are rough.
+ */
+#define LEAST_GAIN 1.15
+/* Narrower or fewer results than these leave the tensor cores partly idle. */
+#define LEAST_RESIDUE_EDGE 1024
+#define LEAST_RESIDUE_RESULTS 0x1p22
+
+hri_route hri_forced_route = HRI_BY_BLAS;
 
 /* n signed bytes reach 256^n consecutive values, from -0x80...80 up. A range that is no wider but
  * lies elsewhere, such as uint8's or the whole of int32's, is moved there by an offset.
@@ -59,10 +67,20 @@ static double estimate(const hri_product *p, const hri_method *method) {
         double per_term = sum_bytes == 4 ? 0.085 : sum_bytes == 8 ? 0.17 : 0.26;
         return 3 + ceil(blocks / 132) * (double)hri_round_up(p->k, HRI_BLOCK_DEPTH) * per_term;
     }
+    if (method->route == HRI_BY_BLAS)
+        return 10 + results * k * (hri_type_is_complex(p->a.type) ? 4 : 1) / 2.6e7;
+    const double element_bytes = (double)hri_type_size(p->a.type);
+    if (method->route == HRI_BY_RESIDUES) {
+        double products =
+            method->moduli * (hri_type_is_complex(p->a.type) ? HRI_COMPLEX_PRODUCTS : 1);
+        double moved =
+            results * (8 * products + element_bytes) + inputs * (2 * element_bytes + products);
+        return 60 + 10 * products + moved / bytes_per_us + results * k * products / 7e8;
+    }
     double products =
         fmin(method->a.limbs * method->b.limbs, method->diagonals * (method->diagonals + 1) / 2.0);
     double moved = results * (8.0 * method->diagonals + 4) +
-                   inputs * (2.0 * (double)hri_type_size(p->a.type) + 2.0 * method->a.limbs);
+                   inputs * (2 * element_bytes + 2.0 * method->a.limbs);
     return 55 + 10.0 * method->diagonals + moved / bytes_per_us + results * k * products / 7e8;
 }
 
@@ -77,7 +95,20 @@ static hri_method for_integers(const hri_product *p, const hri_range ranges[2]) 
         other.diagonals = (int)hri_min(other.a.limbs + other.b.limbs - 1, width);
         other.max_k = MAX_INT8_TERMS / hri_max(hri_min(other.a.limbs, other.b.limbs), 1);
     }
-    return estimate(p, &blocks) < estimate(p, &other) ? blocks : other;
+    hri_method best = estimate(p, &blocks) < estimate(p, &other) ? blocks : other;
+    if (hri_type_size(p->a.type) > 4 || hri_type_size(p->b.type) > 4)
+        return best;
+    double terms = (double)hri_min(p->k, MAX_INT8_TERMS);
+    hri_method residues = {
+        .route = HRI_BY_RESIDUES,
+        .sum = best.sum,
+        .max_k = MAX_INT8_TERMS,
+        .moduli = hri_moduli_for_sums(largest(ranges[0]) * largest(ranges[1]) * terms)};
+    return hri_forced_route == HRI_BY_RESIDUES ||
+                   (best.route == HRI_BY_LIMBS &&
+                    estimate(p, &residues) * LEAST_GAIN < estimate(p, &best))
+               ? residues
+               : best;
 }
 
 bool hri_cuda_wants_ranges(const hri_product *p) {
@@ -90,7 +121,7 @@ bool hri_cuda_wants_ranges(const hri_product *p) {
         for_integers(p, (hri_range[]){hri_type_range(p->a.type), hri_type_range(p->b.type)});
     hri_method best = {
         .route = HRI_BY_LIMBS, .sum = HRI_INT32, .a = {1, 0}, .b = {1, 0}, .diagonals = 1};
-    return unscanned.route == HRI_BY_LIMBS || estimate(p, &best) < estimate(p, &unscanned);
+    return unscanned.route != HRI_BY_BLOCKS || estimate(p, &best) < estimate(p, &unscanned);
 }
 
 /* cuBLAS's quick kernels for half types need rows that both start and end on 16-byte boundaries. */
@@ -112,6 +143,32 @@ static hri_method for_floats(const hri_product *p, int64_t budget) {
                         .sum = hri_type_promote(p->compute, HRI_FLOAT32),
                         .max_k = MAX_K,
                         .pads = repays_padding(p, budget)};
+}
+
+bool hri_residues_repay(const hri_product *tile, int moduli) {
+    hri_method residues = {.route = HRI_BY_RESIDUES, .moduli = moduli},
+               blas = {.route = HRI_BY_BLAS};
+    return hri_forced_route == HRI_BY_RESIDUES ||
+           (hri_min(tile->m, tile->n) >= LEAST_RESIDUE_EDGE &&
+            (double)tile->batch * (double)tile->m * (double)tile->n >= LEAST_RESIDUE_RESULTS &&
+            estimate(tile, &residues) * LEAST_GAIN < estimate(tile, &blas));
+}
+
+/* The A100, H100, H200, B200 and their kin multiply int8 about 30 times as fast as float32, or
+ * more. Other GPUs reach 16 times at most. The H20 is one of those, and has 78 multiprocessors. */
+static bool favours_int8(const hri_gpu *gpu) {
+    return gpu->arch == 80 || gpu->arch == 100 || (gpu->arch == 90 && gpu->multiprocessors > 78);
+}
+
+bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *p, hri_method *method) {
+    if (method->route != HRI_BY_BLAS || p->tf32 || p->k == 0 ||
+        (p->compute != HRI_FLOAT32 && p->compute != HRI_COMPLEX64) || p->a.type != p->compute ||
+        p->b.type != p->compute || !favours_int8(gpu) || !hri_residues_repay(p, HRI_USUAL_MODULI))
+        return false;
+    method->route = HRI_BY_RESIDUES;
+    method->max_k = MAX_INT8_TERMS;
+    method->moduli = HRI_MOST_MODULI;
+    return true;
 }
 
 hri_method hri_method_for(const hri_product *p, const hri_range ranges[2], int64_t budget) {

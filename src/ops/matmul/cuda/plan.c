@@ -40,6 +40,8 @@ static hr_status multiply_tile(hri_queue queue, const hri_method *method, const 
         return hri_tile_by_dots(queue, method, tile, arena);
     case HRI_BY_BLOCKS:
         return hri_tile_by_blocks(queue, method, tile, arena);
+    case HRI_BY_RESIDUES:
+        return hri_tile_by_residues(queue, method, tile, arena);
     default:
         return hri_tile_by_limbs(queue, method, tile, arena);
     }
@@ -106,16 +108,25 @@ static bool halve(hri_extent *tile) {
  * part of the whole, yet large enough to fill the GPU. */
 static bool too_coarse(const hri_plan *plan, int64_t whole) {
     int64_t moved = moved_bytes(plan);
-    bool wide = hri_max(plan->tile.m, plan->tile.n) > 2048 || plan->tile.batch > 1;
+    /* Each tile by residues reduces its operands anew, which larger tiles do less often. */
+    int64_t edge = plan->method.route == HRI_BY_RESIDUES ? 4096 : 2048;
+    bool wide = hri_max(plan->tile.m, plan->tile.n) > edge || plan->tile.batch > 1;
     return moved > MEBIBYTES(8) && (moved > whole / 5 || moved > MEBIBYTES(wide ? 128 : 1024));
+}
+
+/* `plan` has one tile so far. A complex term is four real ones, which only residues count: they
+ * need square tiles, and cuBLAS does as well on bands. */
+static bool is_limited_by_bus(const hri_product *p, const hri_plan *plan) {
+    bool fourfold = plan->method.route == HRI_BY_RESIDUES && hri_type_is_complex(p->a.type);
+    return hri_terms(p) * (double)plan->tile.batch * (fourfold ? 4 : 1) <
+           BUS_TERMS_PER_BYTE * (double)moved_bytes(plan);
 }
 
 /* Where the bus is the limit, one operand goes up whole and the other follows in bands. Their rows
  * are long, which copies quickest, and little is left to do after the last upload. `plan` has one
  * tile so far, and keeps it if bands do not suit. */
 static bool cut_into_bands(const hri_product *p, int64_t budget, hri_plan *plan) {
-    int64_t whole = moved_bytes(plan);
-    if (p->batch > 1 || plan->tiles.k > 1 || hri_terms(p) >= BUS_TERMS_PER_BYTE * (double)whole)
+    if (p->batch > 1 || plan->tiles.k > 1)
         return false;
     hri_plan bands = *plan;
     bool by_rows = p->m == p->n ? !hri_runs_down(&p->c) : p->m > p->n;
@@ -159,6 +170,18 @@ static void enlarge(hri_plan *plan, int64_t budget) {
     add_slots(plan, HRI_C, hri_min(results, 16), budget);
 }
 
+static bool stays(const hri_plan *plan, int operand, int64_t tiles) {
+    return plan->slots[operand] == 0 || plan->slots[operand] >= tiles;
+}
+
+/* Whether no part of a or b crosses the bus twice. */
+static bool sends_once(const hri_plan *plan) {
+    const hri_extent tiles = plan->tiles;
+    if (plan->slots[HRI_A] + plan->slots[HRI_B] == 0 || tiles.m * tiles.n == 1)
+        return true;
+    return tiles.k == 1 && (stays(plan, HRI_A, tiles.m) || stays(plan, HRI_B, tiles.n));
+}
+
 bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t budget,
                       hri_plan *plan) {
     const hri_product *p = &stack->first;
@@ -170,18 +193,16 @@ bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t 
     measure(p, plan);
     int64_t whole = moved_bytes(plan);
     bool small = (double)whole * (double)hri_stack_count(stack) <= SMALL_BYTES;
-    if (small || !cut_into_bands(p, budget, plan))
+    bool bus_limits = is_limited_by_bus(p, plan);
+    if (small || !bus_limits || !cut_into_bands(p, budget, plan))
         while ((plan->bytes > budget || (!small && too_coarse(plan, whole))) && halve(&plan->tile))
             measure(p, plan);
     if (plan->bytes > budget)
         return false;
     if (whole > 0)
         enlarge(plan, budget);
+    plan->needs_the_bus = bus_limits || !sends_once(plan);
     return true;
-}
-
-static bool stays(const hri_plan *plan, int operand, int64_t tiles) {
-    return plan->slots[operand] == 0 || plan->slots[operand] >= tiles;
 }
 
 void hri_plan_order(const hri_plan *plan, int64_t index, int64_t *row, int64_t *col) {

@@ -18,6 +18,8 @@ typedef struct hri_plan {
     int lanes;
     int64_t scratch_bytes;
     int64_t bytes; /* in all */
+    /* Transfers may take longer than the products, so the host must not pause between them. */
+    bool needs_the_bus;
 } hri_plan;
 
 /* False if even the smallest tiles need more than `budget`; plan->bytes then says how much. */

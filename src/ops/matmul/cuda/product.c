@@ -4,6 +4,7 @@
 #include "cuda/stream.h"
 #include "ops/matmul/backends.h"
 #include "ops/matmul/cuda/blas.h"
+#include "ops/matmul/cuda/moduli.h"
 #include "ops/matmul/cuda/pipeline.h"
 
 /* Without a memory_limit. Larger tiles than these allow are no quicker. */
@@ -39,6 +40,26 @@ static hr_status learn_ranges(hri_queue queue, const hri_stack *stack, const hri
     return wanted && !capturing ? hri_scan_ranges(queue, stack, ranges) : HR_OK;
 }
 
+/* Replaces a plan for cuBLAS with one by residues, unless the budget or the bus would spoil that.
+ * Its tiles wait for a survey of their values, which no graph can do. */
+static hr_status prefer_residues(hri_queue queue, const hri_stack *stack, int64_t budget,
+                                 hri_plan *plan) {
+    hri_method method = plan->method;
+    hri_plan other;
+    if (!hri_method_try_residues(queue.gpu, &stack->first, &method) ||
+        !hri_plan_product(stack, &method, budget, &other))
+        return HR_OK;
+    hri_product tile = hri_product_part(&stack->first, (hri_extent){0}, other.tile);
+    if (!hri_residues_repay(&tile, HRI_USUAL_MODULI) ||
+        (other.needs_the_bus && hri_forced_route != HRI_BY_RESIDUES))
+        return HR_OK;
+    bool capturing;
+    HRI_TRY(hri_stream_is_capturing(queue.gpu->ordinal, queue.stream, &capturing));
+    if (!capturing)
+        *plan = other;
+    return HR_OK;
+}
+
 /* Takes all the memory before anything is written, with smaller tiles if the GPU is short of it. */
 static hr_status reserve(hri_queue queue, const hri_stack *stack, const hri_range ranges[2],
                          int64_t limit, hri_plan *plan, char **memory) {
@@ -52,6 +73,7 @@ static hr_status reserve(hri_queue queue, const hri_stack *stack, const hri_rang
                               " bytes, but the smallest tiles of this product need %" PRId64
                               ". Raise it.",
                               budget, plan->bytes);
+        HRI_TRY(prefer_residues(queue, stack, budget, plan));
         hr_status status = hri_workspace_allocate(queue, plan->bytes, memory);
         if (status != HR_ERROR_DEVICE_MEMORY || plan->bytes < LEAST_BUDGET)
             return status;

@@ -15,7 +15,13 @@ typedef struct hri_digits {
     int64_t offset;
 } hri_digits;
 
-typedef enum hri_route { HRI_BY_BLAS, HRI_BY_DOTS, HRI_BY_BLOCKS, HRI_BY_LIMBS } hri_route;
+typedef enum hri_route {
+    HRI_BY_BLAS,
+    HRI_BY_DOTS,
+    HRI_BY_BLOCKS,
+    HRI_BY_LIMBS,
+    HRI_BY_RESIDUES
+} hri_route;
 
 /* How all the tiles of one product are multiplied. */
 typedef struct hri_method {
@@ -26,6 +32,7 @@ typedef struct hri_method {
     bool pads;     /* cuBLAS gets aligned copies, with m, n and k rounded up */
     hri_digits a, b;
     int diagonals; /* the powers of 256 that reach the result */
+    int moduli;    /* for floats, the most that a tile may take */
 } hri_method;
 
 /* Narrows ranges[0] and [1] to the values of those of a and b that are on the GPU. It waits once.
@@ -33,6 +40,16 @@ typedef struct hri_method {
 hr_status hri_scan_ranges(hri_queue queue, const hri_stack *stack, hri_range ranges[2]);
 
 hri_method hri_method_for(const hri_product *product, const hri_range ranges[2], int64_t budget);
+
+/* Makes `method` one by residues, if that may be quicker for this product of floats on this GPU. */
+bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *product, hri_method *method);
+
+/* Whether a tile of floats is clearly quicker with this many moduli than by cuBLAS. */
+bool hri_residues_repay(const hri_product *tile, int moduli);
+
+/* Tests set this, so that small products take a route that only large ones would. With
+ * HRI_BY_BLAS, the estimates decide. */
+HRI_EXPORT extern hri_route hri_forced_route;
 
 /* One for each hri_route. */
 hr_status hri_tile_by_blas(hri_queue queue, const hri_method *method, const hri_product *tile,
@@ -43,6 +60,8 @@ hr_status hri_tile_by_blocks(hri_queue queue, const hri_method *method, const hr
                              hri_arena *arena);
 hr_status hri_tile_by_limbs(hri_queue queue, const hri_method *method, const hri_product *tile,
                             hri_arena *arena);
+hr_status hri_tile_by_residues(hri_queue queue, const hri_method *method, const hri_product *tile,
+                               hri_arena *arena);
 
 /* tile->c = alpha * src + beta * tile->c, converting the type. NULL data in src reads as zeros. */
 hr_status hri_tile_store(hri_queue queue, const hri_product *tile, hri_matrix src);

@@ -5,65 +5,36 @@
  * each column of b holds them in reverse, so one int8 product over a longer k adds up a whole
  * diagonal d. kernels/combine.cu then adds the diagonals. */
 #include "ops/matmul/cuda/blas.h"
-#include "ops/matmul/cuda/tile.h"
-
-/* Tensor-core kernels need 16-byte rows, and are quickest where each row starts a cache line. */
-#define ROW_MULTIPLE 16
-#define K_MULTIPLE 128
+#include "ops/matmul/cuda/lines.h"
 
 typedef struct operand {
-    hri_matrix source; /* its columns run along k */
-    hri_digits digits;
-    hri_shape shape, padded;
-    char *bytes, *sums;
+    hri_split_operand split;
+    int64_t offset;
+    char *sums;
 } operand;
 
 static operand place(hri_matrix source, hri_digits digits, hri_shape shape, bool summed,
                      hri_arena *arena) {
-    shape.batch = hri_distinct(&source, shape.batch);
-    int64_t cols = hri_round_up(shape.cols, shape.cols > K_MULTIPLE ? K_MULTIPLE : ROW_MULTIPLE);
-    operand o = {source, digits, shape, {shape.batch, hri_round_up(shape.rows, ROW_MULTIPLE), cols},
-                 NULL,   NULL};
-    o.bytes = hri_arena_take(arena, o.padded.batch * o.padded.rows * digits.limbs * cols);
+    operand o = {hri_split_place(source, shape, digits.limbs, arena), digits.offset, NULL};
     if (summed)
-        o.sums = hri_arena_take(arena, o.padded.batch * o.padded.rows * (int64_t)sizeof(int64_t));
+        o.sums = hri_arena_take(arena, hri_split_lines(&o.split) * (int64_t)sizeof(int64_t));
     return o;
 }
 
 static hr_status split(hri_queue queue, const operand *o, bool reversed) {
     if (o->sums)
         HRI_TRY(HRI_CU(cuMemsetD8Async, o->sums, 0,
-                       (size_t)(o->padded.batch * o->padded.rows) * sizeof(int64_t), queue.stream));
-    hri_split_arguments arguments = {hri_view_of(o->source),
-                                     o->shape,
-                                     o->digits.offset,
-                                     (int8_t *)o->bytes,
-                                     o->padded.rows,
-                                     o->padded.cols,
-                                     (unsigned long long *)o->sums,
+                       (size_t)hri_split_lines(&o->split) * sizeof(int64_t), queue.stream));
+    hri_split_arguments arguments = {o->split.lines, o->offset, (unsigned long long *)o->sums,
                                      reversed};
     hri_kernel kernel = {"ops/matmul/kernels/split.cu",
-                         {{"SRC", o->source.type}, {"LIMBS", o->digits.limbs}}};
-    int64_t blocks = o->padded.batch * hri_ceil_div(o->padded.rows, HRI_SPLIT_ROWS) *
-                     hri_ceil_div(o->padded.cols, HRI_SPLIT_COLS);
-    return hri_kernel_launch(queue, &kernel, blocks, &arguments);
-}
-
-/* The digits, from the limb stored at `place` on. */
-static hri_matrix digits_from(const operand *o, int64_t place) {
-    int64_t row = o->digits.limbs * o->padded.cols;
-    return (hri_matrix){o->bytes + place * o->padded.cols,
-                        HRI_INT8,
-                        o->source.gpu,
-                        o->padded.batch > 1 ? o->padded.rows * row : 0,
-                        row,
-                        1};
+                         {{"SRC", o->split.type}, {"LIMBS", o->split.digits}}};
+    return hri_kernel_launch(queue, &kernel, hri_split_blocks(&o->split), &arguments);
 }
 
 static hri_correction correction(const operand *summed, const operand *other) {
-    return (hri_correction){(const int64_t *)summed->sums,
-                            summed->padded.batch > 1 ? summed->padded.rows : 0,
-                            other->digits.offset};
+    return (hri_correction){(const int64_t *)summed->sums, hri_split_line_stride(&summed->split),
+                            other->offset};
 }
 
 /* Whether the one int8 product is the result, and cuBLAS can write it in place. */
@@ -73,7 +44,7 @@ static bool lands_in_c(const hri_method *method, const hri_product *p) {
         (int64_t)(uintptr_t)c->data | p->m | p->n | 4 * c->row_stride | 4 * c->batch_stride;
     return method->diagonals == 1 && !method->a.offset && !method->b.offset &&
            (c->type == HRI_INT32 || c->type == HRI_UINT32) && hri_factor_is(p->alpha, 1) &&
-           hri_factor_is(p->beta, 0) && misaligned % ROW_MULTIPLE == 0 &&
+           hri_factor_is(p->beta, 0) && misaligned % HRI_ROW_MULTIPLE == 0 &&
            hri_blas_accepts(c, p->m, p->n);
 }
 
@@ -86,7 +57,8 @@ hr_status hri_tile_by_limbs(hri_queue queue, const hri_method *method, const hri
     operand a = place(p.a, a_digits, (hri_shape){p.batch, p.m, p.k}, b_digits.offset != 0, arena);
     operand b = place(hri_matrix_transposed(p.b), b_digits, (hri_shape){p.batch, p.n, p.k},
                       a_digits.offset != 0, arena);
-    int64_t rows = a.padded.rows, cols = b.padded.rows, plane = p.batch * rows * cols;
+    int64_t rows = a.split.lines.padded_rows, cols = b.split.lines.padded_rows,
+            plane = p.batch * rows * cols;
     /* The planes are set aside even where c will do, since another tile's c may not. */
     hri_matrix planes = {hri_arena_take(arena, method->diagonals * plane * 4),
                          HRI_INT32,
@@ -105,11 +77,12 @@ hr_status hri_tile_by_limbs(hri_queue queue, const hri_method *method, const hri
         hri_product diagonal = hri_tile_into(&p, in_place ? p.c : planes, false);
         diagonal.c.type = HRI_INT32;
         diagonal.c.data += d * plane * 4;
-        diagonal.a = digits_from(&a, first);
-        diagonal.b = hri_matrix_transposed(digits_from(&b, b_digits.limbs - 1 - (d - first)));
+        diagonal.a = hri_split_digits(&a.split, first);
+        diagonal.b =
+            hri_matrix_transposed(hri_split_digits(&b.split, b_digits.limbs - 1 - (d - first)));
         diagonal.m = rows;
         diagonal.n = cols;
-        diagonal.k = (last - first + 1) * a.padded.cols;
+        diagonal.k = (last - first + 1) * a.split.lines.padded_cols;
         HRI_TRY(hri_blas_product(queue, &diagonal, workspace, method->spare));
     }
     if (in_place)

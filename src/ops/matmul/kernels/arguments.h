@@ -38,12 +38,18 @@ typedef struct hri_range_arguments {
 #define HRI_SPLIT_ROWS 32
 #define HRI_SPLIT_COLS 128
 
-typedef struct hri_split_arguments {
-    hri_view src; /* its columns run along k */
+/* An operand as lines along k, which are a's rows or b's columns, and the signed bytes that stand
+ * for its elements. */
+typedef struct hri_lines {
+    hri_view src;
     hri_shape shape;
-    int64_t offset; /* subtracted from each value */
-    int8_t *digits; /* [batch][padded_rows][limb][padded_cols] */
+    int8_t *digits; /* [batch][padded_rows][digit][padded_cols], with zeros for padding */
     int64_t padded_rows, padded_cols;
+} hri_lines;
+
+typedef struct hri_split_arguments {
+    hri_lines lines;
+    int64_t offset;           /* subtracted from each value */
     unsigned long long *sums; /* [batch][padded_rows], zeroed, or NULL */
     int32_t reversed;         /* the most significant limb comes first */
 } hri_split_arguments;

@@ -1,6 +1,7 @@
 /* Failure sweeps of hr_matmul and hr_gemm, on each route. */
 #include "c/check.h"
 #include "c/failures/sweep.h"
+#include "ops/matmul/cuda/tile.h"
 
 /* The fake fills what it allocates, so a limit that keeps the workspace small saves much time. */
 enum { ROOMY = 1 << 20 };
@@ -20,6 +21,13 @@ static hr_status matmul_in_place(const hr_array *x, const hr_options *options) {
     return hr_matmul(&x[0], &x[1], &x[0], options);
 }
 
+static hr_status gemm_by_residues(const hr_array *x, const hr_options *options) {
+    hri_forced_route = HRI_BY_RESIDUES;
+    hr_status status = gemm(x, options);
+    hri_forced_route = HRI_BY_BLAS;
+    return status;
+}
+
 static void ignore(const char *reason) {
     CHECK(*reason);
 }
@@ -37,6 +45,9 @@ static const operation operations[] = {
     {"integers in limbs", matmul, CUDA_MEMORY,
      .operands = {{GPU_0, {256, 1040}}, {GPU_0, {1040, 256}}, {GPU_0, {256, 256}}},
      .options = {.memory_limit = (size_t)4 * ROOMY}, .integers = true, .first_use_only = true},
+    {"floats by residues", gemm_by_residues, CUDA_MEMORY,
+     .operands = {{GPU_0, {8, 40}}, {GPU_0, {40, 4}}, {GPU_0, {8, 4}}},
+     .options = {.memory_limit = ROOMY}, .first_use_only = true},
     {"a kernel's compilation", matmul, KIND(FAIL_ALLOCATION) | KIND(FAIL_NVRTC),
      .operands = {{GPU_0, {8, 8}}, {GPU_0, {8, 8}}, {GPU_0, {8, 8}}}, .integers = true,
      .first_use_only = true, .uncached = true},
