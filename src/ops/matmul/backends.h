@@ -3,6 +3,7 @@
 
 #include "core/job.h"
 #include "cuda/backend.h"
+#include "cuda/driver.h"
 #include "ops/matmul/product.h"
 
 /* The caller counts the job's progress. Unless the job is stopped, the only failure is
@@ -22,4 +23,4 @@ hr_status hri_cuda_product(hri_target target, const hri_stack *stack, const hri_
 hr_status hri_cuda_product_available(int gpu);
 
 /* Whether knowing the operands' values could make an integer product cheaper. */
-bool hri_cuda_wants_ranges(const hri_product *product);
+bool hri_cuda_wants_ranges(const hri_gpu *gpu, const hri_product *product);

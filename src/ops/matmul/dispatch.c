@@ -86,7 +86,9 @@ static void widen(hri_range *range, const hri_matrix *matrix, int64_t batch, int
 
 static hr_status run_on_gpu(const hri_stack *stack, hri_target target, hri_job *job) {
     hri_range ranges[2] = {{INT64_MAX, INT64_MIN}, {INT64_MAX, INT64_MIN}};
-    int64_t count = hri_cuda_wants_ranges(&stack->first) ? hri_stack_count(stack) : 0;
+    const hri_gpu *gpu;
+    HRI_TRY(hri_gpu_get(target.gpu, &gpu));
+    int64_t count = hri_cuda_wants_ranges(gpu, &stack->first) ? hri_stack_count(stack) : 0;
     for (int64_t i = 0; i < count; i++) {
         hri_product p = hri_stack_at(stack, i);
         widen(&ranges[0], &p.a, p.batch, p.m, p.k, job);

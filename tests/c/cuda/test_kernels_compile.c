@@ -42,6 +42,8 @@ static const hri_kernel kernels[] = {
     {"ops/matmul/kernels/convert.cu", {{"SRC", HRI_BOOL}, {"OUT", HRI_COMPLEX128}}},
     {"ops/matmul/kernels/range.cu", {{"SRC", HRI_UINT64}}},
     {"ops/matmul/kernels/split.cu", {{"SRC", HRI_INT64}, {"LIMBS", 8}}},
+    {"ops/matmul/kernels/fused.cu",
+     {{"A", HRI_INT32}, {"B", HRI_BOOL}, {"OUT", HRI_INT32}, {"ROWS", 16}}},
     {"ops/matmul/kernels/tally.cu", {{"SRC", HRI_COMPLEX64}}},
     {"ops/matmul/kernels/survey.cu", {{"SRC", HRI_FLOAT32}}},
     {"ops/matmul/kernels/reduce.cu", {{"SRC", HRI_FLOAT32}, {"MODULI", 13}, {"BITS", 49}}},
@@ -66,6 +68,8 @@ int main(void) {
     unsetenv("HANDRAIL_LIBRARY_PATH");
     for (int i = 0; i < COUNT_OF(archs); i++) {
         for (int k = 0; k < COUNT_OF(kernels); k++) {
+            if (archs[i] < 80 && strstr(kernels[k].file, "fused"))
+                continue;
             void *cubin;
             hr_status status = hri_kernel_compile(&kernels[k], archs[i], &cubin);
             if (archs[i] < 75 && status == HR_ERROR_NO_DEVICE) {

@@ -112,7 +112,8 @@ def route(name):
     """Sends products on a GPU this way, whatever their size. With None, handrail chooses."""
     library = ctypes.CDLL(f"{hr.__path__[0]}/libhandrail.so.0")
     forced = ctypes.c_int.in_dll(library, "hri_forced_route")
-    before, forced.value = forced.value, [None, "dots", "blocks", "limbs", "residues"].index(name)
+    routes = [None, "dots", "blocks", "limbs", "fused limbs", "residues"]
+    before, forced.value = forced.value, routes.index(name)
     try:
         yield
     finally:

@@ -13,7 +13,7 @@
 #define LEAST_PADDED_EDGE 512
 #define LEAST_PADDED_TERMS 0x1p31
 #define LEAST_PADDED_MEMORY (INT64_C(64) << 20)
-/* Residues must be estimated this many times as quick as another route, since estimates are rough.
+/* Fused limbs and residues must be estimated this many times as quick as another route.
  */
 #define LEAST_GAIN 1.15
 /* Narrower or fewer results than these leave the tensor cores partly idle. */
@@ -53,7 +53,8 @@ static bool suits_dots(const hri_product *p) {
            p->m * p->n <= (int64_t)HRI_WARP * HRI_WARP / 4;
 }
 
-/* Rough times in microseconds, fitted on an H100. Only their order matters. */
+/* Rough times in microseconds on an H100. Only their order matters. Those of fused limbs and of
+ * residues are worked out from the card's rates, and the others are fitted to measurements. */
 static double estimate(const hri_product *p, const hri_method *method) {
     const double bytes_per_us = 2.7e6, batch = (double)p->batch, m = (double)p->m, n = (double)p->n,
                  k = (double)p->k;
@@ -66,6 +67,12 @@ static double estimate(const hri_product *p, const hri_method *method) {
                blocks = batch * ceil(m / rows) * ceil(n / HRI_BLOCK_COLS);
         double per_term = sum_bytes == 4 ? 0.085 : sum_bytes == 8 ? 0.17 : 0.26;
         return 3 + ceil(blocks / 132) * (double)hri_round_up(p->k, HRI_BLOCK_DEPTH) * per_term;
+    }
+    if (method->route == HRI_BY_FUSED_LIMBS) {
+        hri_fused_grid grid = hri_fused_grid_for(p, 132);
+        double steps = ceil(k / (double)grid.slices / HRI_FUSED_DEPTH);
+        return (grid.slices > 1 ? 10 : 4) +
+               ceil((double)(grid.blocks * grid.slices) / 132) * (2.5 + 1.1 * steps);
     }
     if (method->route == HRI_BY_BLAS)
         return 10 + results * k * (hri_type_is_complex(p->a.type) ? 4 : 1) / 2.6e7;
@@ -84,44 +91,61 @@ static double estimate(const hri_product *p, const hri_method *method) {
     return 55 + 10.0 * method->diagonals + moved / bytes_per_us + results * k * products / 7e8;
 }
 
-static hri_method for_integers(const hri_product *p, const hri_range ranges[2]) {
-    hri_method blocks = {.route = HRI_BY_BLOCKS, .sum = sum_type(p, ranges), .max_k = MAX_K},
-               other = blocks;
-    other.route = suits_dots(p) ? HRI_BY_DOTS : HRI_BY_LIMBS;
-    if (other.route == HRI_BY_LIMBS) {
-        int width = p->arithmetic == HRI_WRAPPING ? (int)hri_type_size(p->c.type) : 8;
-        other.a = digits_for(ranges[0], width);
-        other.b = digits_for(ranges[1], width);
-        other.diagonals = (int)hri_min(other.a.limbs + other.b.limbs - 1, width);
-        other.max_k = MAX_INT8_TERMS / hri_max(hri_min(other.a.limbs, other.b.limbs), 1);
-    }
-    hri_method best = estimate(p, &blocks) < estimate(p, &other) ? blocks : other;
-    if (hri_type_size(p->a.type) > 4 || hri_type_size(p->b.type) > 4)
-        return best;
-    double terms = (double)hri_min(p->k, MAX_INT8_TERMS);
-    hri_method residues = {
-        .route = HRI_BY_RESIDUES,
-        .sum = best.sum,
-        .max_k = MAX_INT8_TERMS,
-        .moduli = hri_moduli_for_sums(largest(ranges[0]) * largest(ranges[1]) * terms)};
-    return hri_forced_route == HRI_BY_RESIDUES ||
-                   (best.route == HRI_BY_LIMBS &&
-                    estimate(p, &residues) * LEAST_GAIN < estimate(p, &best))
-               ? residues
-               : best;
+static hri_method by_limbs(const hri_product *p, const hri_range ranges[2], hri_type sum) {
+    int width = p->arithmetic == HRI_WRAPPING ? (int)hri_type_size(p->c.type) : 8;
+    hri_digits a = digits_for(ranges[0], width), b = digits_for(ranges[1], width);
+    return (hri_method){.route = HRI_BY_LIMBS,
+                        .sum = sum,
+                        .max_k = MAX_INT8_TERMS / hri_max(hri_min(a.limbs, b.limbs), 1),
+                        .a = a,
+                        .b = b,
+                        .diagonals = (int)hri_min(a.limbs + b.limbs - 1, width)};
 }
 
-bool hri_cuda_wants_ranges(const hri_product *p) {
+static hri_method by_residues(const hri_product *p, const hri_range ranges[2], hri_type sum) {
+    double terms = (double)hri_min(p->k, MAX_INT8_TERMS);
+    return (hri_method){.route = HRI_BY_RESIDUES,
+                        .sum = sum,
+                        .max_k = MAX_INT8_TERMS,
+                        .moduli =
+                            hri_moduli_for_sums(largest(ranges[0]) * largest(ranges[1]) * terms)};
+}
+
+static hri_method quicker(const hri_product *p, hri_method best, hri_method rival, double gain) {
+    if (best.route == hri_forced_route || rival.route == hri_forced_route)
+        return best.route == hri_forced_route ? best : rival;
+    return estimate(p, &rival) * gain < estimate(p, &best) ? rival : best;
+}
+
+static hri_method for_integers(const hri_gpu *gpu, const hri_product *p,
+                               const hri_range ranges[2]) {
+    hri_type sum = sum_type(p, ranges);
+    hri_method best = suits_dots(p) && hri_forced_route != HRI_BY_LIMBS
+                          ? (hri_method){.route = HRI_BY_DOTS, .sum = sum, .max_k = MAX_K}
+                          : by_limbs(p, ranges, sum);
+    best = quicker(p, best, (hri_method){.route = HRI_BY_BLOCKS, .sum = sum, .max_k = MAX_K}, 1);
+    if (hri_type_size(p->a.type) > 4 || hri_type_size(p->b.type) > 4)
+        return best;
+    if (best.route == HRI_BY_LIMBS || hri_forced_route == HRI_BY_RESIDUES)
+        best = quicker(p, best, by_residues(p, ranges, sum), LEAST_GAIN);
+    if (sum != HRI_INT32 || gpu->arch < 80)
+        return best;
+    hri_method fused = {.route = HRI_BY_FUSED_LIMBS, .sum = sum, .max_k = MAX_K};
+    return quicker(p, best, fused, LEAST_GAIN);
+}
+
+bool hri_cuda_wants_ranges(const hri_gpu *gpu, const hri_product *p) {
     bool one_limb = (hri_type_size(p->a.type) == 1 && hri_type_size(p->b.type) == 1) ||
                     hri_type_size(p->c.type) == 1;
     if (p->arithmetic == HRI_FLOATING || one_limb || suits_dots(p))
         return false;
-    /* A scan is pointless if blocks beat tensor cores even on the smallest values. */
+    /* A scan is pointless if a single kernel beats cuBLAS even on the smallest values. */
     hri_method unscanned =
-        for_integers(p, (hri_range[]){hri_type_range(p->a.type), hri_type_range(p->b.type)});
+        for_integers(gpu, p, (hri_range[]){hri_type_range(p->a.type), hri_type_range(p->b.type)});
     hri_method best = {
         .route = HRI_BY_LIMBS, .sum = HRI_INT32, .a = {1, 0}, .b = {1, 0}, .diagonals = 1};
-    return unscanned.route != HRI_BY_BLOCKS || estimate(p, &best) < estimate(p, &unscanned);
+    return unscanned.route == HRI_BY_LIMBS || unscanned.route == HRI_BY_RESIDUES ||
+           estimate(p, &best) < estimate(p, &unscanned);
 }
 
 /* cuBLAS's quick kernels for half types need rows that both start and end on 16-byte boundaries. */
@@ -171,9 +195,10 @@ bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *p, hri_metho
     return true;
 }
 
-hri_method hri_method_for(const hri_product *p, const hri_range ranges[2], int64_t budget) {
+hri_method hri_method_for(const hri_gpu *gpu, const hri_product *p, const hri_range ranges[2],
+                          int64_t budget) {
     hri_method method =
-        p->arithmetic == HRI_FLOATING ? for_floats(p, budget) : for_integers(p, ranges);
+        p->arithmetic == HRI_FLOATING ? for_floats(p, budget) : for_integers(gpu, p, ranges);
     method.spare = hri_min(HRI_KEPT_BYTES, hri_round_up(budget / 16 + 1, HRI_WORKSPACE_ALIGNMENT));
     return method;
 }

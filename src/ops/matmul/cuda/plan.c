@@ -40,6 +40,8 @@ static hr_status multiply_tile(hri_queue queue, const hri_method *method, const 
         return hri_tile_by_dots(queue, method, tile, arena);
     case HRI_BY_BLOCKS:
         return hri_tile_by_blocks(queue, method, tile, arena);
+    case HRI_BY_FUSED_LIMBS:
+        return hri_tile_by_fused_limbs(queue, method, tile, arena);
     case HRI_BY_RESIDUES:
         return hri_tile_by_residues(queue, method, tile, arena);
     default:

@@ -31,7 +31,7 @@ static hr_status learn_ranges(hri_queue queue, const hri_stack *stack, const hri
     const hri_product *p = &stack->first;
     if (p->arithmetic == HRI_FLOATING)
         return HR_OK;
-    bool wanted = hri_cuda_wants_ranges(p), capturing = false;
+    bool wanted = hri_cuda_wants_ranges(queue.gpu, p), capturing = false;
     ranges[0] = wanted && p->a.gpu == HRI_HOST ? known[0] : hri_type_range(p->a.type);
     ranges[1] = wanted && p->b.gpu == HRI_HOST ? known[1] : hri_type_range(p->b.type);
     /* A graph is replayed on other values, so it must serve all that the types can hold. */
@@ -67,7 +67,7 @@ static hr_status reserve(hri_queue queue, const hri_stack *stack, const hri_rang
     int64_t usual = is_streamed(p) ? STREAMED_BUDGET : RESIDENT_BUDGET;
     limit = hri_max(limit - OVERHEAD_BYTES, hri_min(limit, HRI_KEPT_BYTES));
     for (int64_t budget = limit ? limit : usual;; budget = plan->bytes / 2) {
-        hri_method method = hri_method_for(p, ranges, budget);
+        hri_method method = hri_method_for(queue.gpu, p, ranges, budget);
         if (!hri_plan_product(stack, &method, budget, plan))
             return HRI_REFUSE("memory_limit leaves %" PRId64
                               " bytes, but the smallest tiles of this product need %" PRId64

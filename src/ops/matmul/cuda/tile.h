@@ -20,6 +20,7 @@ typedef enum hri_route {
     HRI_BY_DOTS,
     HRI_BY_BLOCKS,
     HRI_BY_LIMBS,
+    HRI_BY_FUSED_LIMBS,
     HRI_BY_RESIDUES
 } hri_route;
 
@@ -39,7 +40,8 @@ typedef struct hri_method {
  */
 hr_status hri_scan_ranges(hri_queue queue, const hri_stack *stack, hri_range ranges[2]);
 
-hri_method hri_method_for(const hri_product *product, const hri_range ranges[2], int64_t budget);
+hri_method hri_method_for(const hri_gpu *gpu, const hri_product *product, const hri_range ranges[2],
+                          int64_t budget);
 
 /* Makes `method` one by residues, if that may be quicker for this product of floats on this GPU. */
 bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *product, hri_method *method);
@@ -51,6 +53,15 @@ bool hri_residues_repay(const hri_product *tile, int moduli);
  * HRI_BY_BLAS, the estimates decide. */
 HRI_EXPORT extern hri_route hri_forced_route;
 
+/* How fused.cu covers a product, or its transpose if it `turns`. */
+typedef struct hri_fused_grid {
+    bool turns;
+    int rows;
+    int64_t blocks, slices; /* each slice of k has that many blocks */
+} hri_fused_grid;
+
+hri_fused_grid hri_fused_grid_for(const hri_product *product, int multiprocessors);
+
 /* One for each hri_route. */
 hr_status hri_tile_by_blas(hri_queue queue, const hri_method *method, const hri_product *tile,
                            hri_arena *arena);
@@ -60,6 +71,8 @@ hr_status hri_tile_by_blocks(hri_queue queue, const hri_method *method, const hr
                              hri_arena *arena);
 hr_status hri_tile_by_limbs(hri_queue queue, const hri_method *method, const hri_product *tile,
                             hri_arena *arena);
+hr_status hri_tile_by_fused_limbs(hri_queue queue, const hri_method *method,
+                                  const hri_product *tile, hri_arena *arena);
 hr_status hri_tile_by_residues(hri_queue queue, const hri_method *method, const hri_product *tile,
                                hri_arena *arena);
 

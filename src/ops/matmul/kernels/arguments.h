@@ -73,7 +73,13 @@ typedef struct hri_combine_arguments {
 #define HRI_BLOCK_COLS 128
 #define HRI_BLOCK_DEPTH 16
 
-/* Also for block.cu, which does not slice k. */
+#define HRI_FUSED_ROWS(rows) ((rows) <= 16 ? 16 : 64)
+#define HRI_FUSED_COLS 128
+#define HRI_FUSED_DEPTH 32
+/* The blocks of fused.cu whose registers fit one multiprocessor. */
+#define HRI_FUSED_RESIDENT(rows) ((rows) <= 16 ? 2 : 1)
+
+/* Also for fused.cu, and for block.cu, which does not slice k. */
 typedef struct hri_dot_arguments {
     hri_view a, b;
     hri_output out;

@@ -21,11 +21,19 @@ static hr_status matmul_in_place(const hr_array *x, const hr_options *options) {
     return hr_matmul(&x[0], &x[1], &x[0], options);
 }
 
-static hr_status gemm_by_residues(const hr_array *x, const hr_options *options) {
-    hri_forced_route = HRI_BY_RESIDUES;
+static hr_status gemm_by(hri_route route, const hr_array *x, const hr_options *options) {
+    hri_forced_route = route;
     hr_status status = gemm(x, options);
     hri_forced_route = HRI_BY_BLAS;
     return status;
+}
+
+static hr_status gemm_by_limbs(const hr_array *x, const hr_options *options) {
+    return gemm_by(HRI_BY_LIMBS, x, options);
+}
+
+static hr_status gemm_by_residues(const hr_array *x, const hr_options *options) {
+    return gemm_by(HRI_BY_RESIDUES, x, options);
 }
 
 static void ignore(const char *reason) {
@@ -42,7 +50,7 @@ static const operation operations[] = {
      .operands = {{GPU_0, {2, 8, 6}}, {GPU_0, {6, 4}}, {GPU_0, {2, 8, 4}}}},
     {"integers in place on the device", matmul_in_place, HOST_MEMORY | LIBRARIES | CUDA,
      .operands = {{GPU_1, {8, 8}}, {GPU_1, {8, 8}}}, .integers = true},
-    {"integers in limbs", matmul, CUDA_MEMORY,
+    {"integers in limbs", gemm_by_limbs, CUDA_MEMORY,
      .operands = {{GPU_0, {256, 1040}}, {GPU_0, {1040, 256}}, {GPU_0, {256, 256}}},
      .options = {.memory_limit = (size_t)4 * ROOMY}, .integers = true, .first_use_only = true},
     {"floats by residues", gemm_by_residues, CUDA_MEMORY,

@@ -10,7 +10,7 @@ from hypothesis.extra.numpy import mutually_broadcastable_shapes
 
 import driver
 import handrail as hr
-from backends import bfloat16
+from backends import bfloat16, route
 from driver import DeviceArray
 from references import (
     COMPLEXES,
@@ -169,11 +169,13 @@ def test_dtype_selects_the_result_and_inputs_are_not_rounded(backend, left, righ
     ],
     ids=str,
 )
+@route("limbs")
 def test_large_integer_products(backend, left, right, dtype):
     rng = np.random.default_rng(5)
     check(backend, random(rng, (M, K), *left), random(rng, (K, N), *right), dtype)
 
 
+@route("limbs")
 def test_large_batched_and_transposed_integers(mutable):
     rng = np.random.default_rng(6)
     a = random(rng, (3, K // 3 + 1, 64), "int32", 0, 300).swapaxes(1, 2)
@@ -348,11 +350,46 @@ def test_progress_bar(capsys):
     [("int32", "int32"), ("int64", "int64"), ("uint32", "float32"), ("bool", "bool")],
 )
 @pytest.mark.parametrize("k", [13, 16, 17, 37])
+@route("blocks")
 def test_shallow_and_middling_integer_products(backend, dtype, result, k):
     rng = np.random.default_rng(12)
     a, b = random(rng, (2, 131, k), dtype), random(rng, (2, k, 259), dtype)
     check(backend, a, b, result)
     check(backend, scattered(rng, a), np.asfortranarray(b), result)
+
+
+@pytest.mark.cuda
+@given(seed=st.integers(0, 2**32))
+@route("fused limbs")
+def test_fused_limbs_on_any_shape_and_strides(seed):
+    rng = np.random.default_rng(seed)
+    m, n = rng.permutation([rng.choice([1, 9, 16, 17, 64, 70]), rng.choice([5, 128, 131])])
+    k, batch = rng.choice([1, 31, 32, 45, 530]), [(), (2,)][rng.integers(2)]
+    a, b = random(rng, (*batch, m, k), "int32"), random(rng, (k, n), "int32")
+    c = random(rng, (*batch, m, n), "int32")
+    x, y, z = (DeviceArray.of(scattered(rng, each)) for each in (a, b, c))
+    alpha, beta = [(1, 0), (-3, 5)][rng.integers(2)]
+    hr.gemm(x, y, z, alpha=alpha, beta=beta)
+    assert_equal(z.get(), alpha * (a @ b) + beta * c)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("left", "right", "dtype"), [("int8", "uint16", "float16"), ("bool",) * 3])
+@route("fused limbs")
+def test_fused_limbs_on_narrow_types(left, right, dtype):
+    rng = np.random.default_rng(14)
+    a, b = random(rng, (9, 40), left), random(rng, (40, 21), right)
+    assert_product(hr.matmul(a, b, dtype=dtype, device="cuda"), a, b, dtype)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "shape", [(1, 1024, 1024, 1024), (1, 16, 8192, 8192), (64, 256, 256, 256), (1, 64, 9**6, 64)]
+)
+def test_integer_products_of_the_sizes_that_fused_limbs_take(shape):
+    rng, (batch, m, k, n) = np.random.default_rng(15), shape
+    a, b = random(rng, (batch, m, k), "int32"), random(rng, (batch, k, n), "int32")
+    assert_equal(hr.matmul(*map(DeviceArray.of, (a, b))).get(), hr.matmul(a, b, device="cpu"))
 
 
 @pytest.mark.parametrize("dtype", [np.dtype("float16"), bfloat16], ids=str)
