@@ -26,7 +26,12 @@ CASES = [
     (LARGE, torch.int64, False, torch.int64),
     *(
         ((1, n, n, n), torch.int32, False, torch.int32)
-        for n in (4097, 1024, 640, 512, 384, 256, 128, 32)
+        for n in (4097, 2048, 1536, 1024, 640, 512, 384, 256, 128, 32)
+    ),
+    ((1, 4097, 4097, 4097), torch.int32, False, torch.float32),
+    *(
+        (shape, torch.int32, False, torch.int32)
+        for shape in ((1, 4, 8192, 8192), (1, 128, 8192, 8192), (1, 8192, 64, 8192))
     ),
     *(((1, n, n, n), torch.int64, False, torch.int64) for n in (1024, 512, 32)),
     *((shape, torch.int32, False, torch.int32) for shape in THIN_AND_BATCHED),

@@ -59,7 +59,7 @@ hr_status hri_tile_by_dots(hri_queue queue, const hri_method *method, const hri_
                          {{"A", p.a.type},
                           {"B", p.b.type},
                           {"SUM", method->sum},
-                          {"OUT", slices > 1 ? method->sum : p.c.type},
+                          {"OUT", (int)(slices > 1 ? method->sum : p.c.type)},
                           {"LANES", lanes}}};
     return launch_sliced(queue, &kernel, hri_ceil_div(results * slices * lanes, HRI_BLOCK), &p,
                          planes_at(partial, method, &p), slices);
@@ -86,7 +86,7 @@ hr_status hri_tile_by_fused_limbs(hri_queue queue, const hri_method *method,
     hri_kernel kernel = {"ops/matmul/kernels/fused.cu",
                          {{"A", p.a.type},
                           {"B", p.b.type},
-                          {"OUT", slices > 1 ? method->sum : p.c.type},
+                          {"OUT", (int)(slices > 1 ? method->sum : p.c.type)},
                           {"ROWS", grid.rows}}};
     return launch_sliced(queue, &kernel, grid.blocks * slices, &p, planes_at(partial, method, &p),
                          slices);
