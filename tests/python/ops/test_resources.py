@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import handrail as hr
+from backends import route
 from driver import DeviceArray
+from loading import Stream, capture
 from references import assert_equal, random
 
 RNG = np.random.default_rng(1)
@@ -47,6 +49,7 @@ def test_a_full_gpu_is_an_error_when_named_and_avoided_otherwise(fake):
         ("int32", None, None, "int32", 4),
     ],
 )
+@route("limbs")
 def test_integers_take_as_few_limbs_as_their_values_need(fake, dtype, low, high, result, gemms):
     a = random(np.random.default_rng(2), (80, 10496), dtype, low, high)
     x, y, out = DeviceArray.of(a), DeviceArray.of(a.T), DeviceArray.of(np.zeros((80, 80), result))
@@ -57,7 +60,22 @@ def test_integers_take_as_few_limbs_as_their_values_need(fake, dtype, low, high,
     assert_equal(out.get(), np.matmul(a, a.T, dtype="int32").astype(result))
 
 
-def test_float_work_on_device_arrays_never_waits_or_copies(fake):
+@pytest.mark.parametrize("shape", [(1, 1024, 1024, 1024), (1, 16, 4096, 2048), (64, 256, 256, 256)])
+def test_middling_thin_and_batched_integers_need_no_cublas(fake, shape):
+    """The graph is never replayed, which spares the fake the work."""
+    stream, (batch, m, k, n) = Stream(), shape
+    a, b, c = (
+        DeviceArray.of(np.zeros((batch, *size), "int32"), stream=stream.handle)
+        for size in [(m, k), (k, n), (m, n)]
+    )
+    fake.reset()
+    with capture(stream):
+        hr.matmul(a, b, c)
+    assert fake.counter("gemms") == 0
+    assert fake.counter("launches") == (2 if m == 16 else 1)
+
+
+def test_small_float_work_on_device_arrays_never_waits_or_copies(fake):
     x, images = DeviceArray.of(A), DeviceArray.of(A.reshape(200, 600, 3))
     fake.reset()
     results = hr.matmul(x, x[::1]), hr.rgb_gradient(images)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import handrail as hr
+from backends import route
 from driver import DeviceArray
 from handrail._ops.gradient import GRADIENT_BACKWARD
 from references import random
@@ -43,6 +44,14 @@ def work():
     for m, k, n in [(67, 12100, 83), (131, 37, 259), (3, 9001, 2), (2, 300, 301)]:
         for dtype, result, order in [("int32", "float32", "C"), ("int64", "int64", "F")]:
             hr.matmul(array((m, k), dtype, order), array((k, n), dtype, order), dtype=result).get()
+    for name, dtype in [
+        ("fused limbs", "int32"),
+        ("residues", "float32"),
+        ("residues", "complex64"),
+    ]:
+        for m, order in [(13, "C"), (67, "F")]:
+            with route(name):
+                hr.matmul(array((m, 1101), dtype, order), array((1101, 131), dtype, order)).get()
     hr.matmul(array((515, 13), "int32"), array((13, 1027), "int32")).get()
     product = hr.matmul(array((33, 47), "int8"), array((47, 5), "complex64"), dtype="complex128")
     hr.view(product)[::2, 1:].to_numpy()

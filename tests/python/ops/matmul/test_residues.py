@@ -265,6 +265,8 @@ def test_large_products_are_no_worse_than_cublas(make, k, dtype):
     wide = torch.promote_types(a.dtype, torch.float64)
     exact, scale = a.to(wide) @ b.to(wide), a.abs().double() @ b.abs().double() + 1e-300
     ours, theirs = ((x - exact).abs() / scale for x in (got, a @ b))
+    if make in (normal, uniform) and k == 8192:
+        assert ours.mean() < theirs.mean() / 4  # so it went by residues
     # Where handrail takes cuBLAS too, its workspace may lead to another order of adding.
     assert ours.mean() <= 1.05 * theirs.mean()
     assert ours.max() <= 1.5 * theirs.max()
