@@ -94,7 +94,7 @@ def test_the_operators_replay_on_other_values(tracer, device):
 
 @pytest.mark.parametrize("tracer", TRACERS)
 def test_loaded_and_bound_functions_replay_on_other_values(tracer, functions):
-    if tracer in WHOLE_GRAPHS:
+    if tracer in (*WHOLE_GRAPHS, "export"):
         pytest.importorskip("torch", minversion="2.11")
     first, second = torch.randn(2, 2, 2)
     for work in map(after, functions):
