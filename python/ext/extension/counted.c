@@ -167,7 +167,7 @@ hrpy_counted *hrpy_counted_new(PyObject *object, const char *name) {
 /* For a handle whose pointer was taken, as it leaves its call. */
 static void tell_watcher(const hrpy_counted *handle) {
     PyObject *type, *value, *traceback;
-    if (!handle->owner->watcher || !handle->shown.data)
+    if (!handle->owner || !handle->owner->watcher || !handle->shown.data)
         return;
     PyErr_Fetch(&type, &value, &traceback);
     PyObject *answer =

@@ -216,6 +216,11 @@ def test_what_is_refused_runs_between_two_graphs():
         make_fx(lambda x: ext.nonzero(x))(x)
 
 
+def test_an_object_is_made_between_two_graphs():
+    holder, x = extension().Holder, torch.ones(2)
+    close(torch.compile(lambda x: holder(x + 1).plus(x) * 2, backend="aot_eager")(x), 6 * x)
+
+
 @pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no torch.jit.trace")
 def test_jit_trace_sees_operations_and_refuses_pointers():
     ext, x = extension(), torch.ones(2, 2)

@@ -86,7 +86,7 @@ def define_class(scope: Box, name: str, doc: str, destroy: Overload) -> Box:
 
 def define_constructor(cls: Box, overload: Overload) -> None:
     owner: Any = cls.content
-    overload.result = owner.__name__
+    overload.result, overload.is_constructor = owner.__name__, True
     owner._construct = function(owner.__name__, *overloads_of(owner._construct), overload)
 
 

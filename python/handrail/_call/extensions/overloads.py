@@ -81,6 +81,7 @@ class Overload:
     disguise: Disguise = Disguise.NEVER
     owner: Any = None  # the loaded Program that has the user's code
     address: int = 0  # of that code, unless it is a lambda, which is part of `invoke`
+    is_constructor: bool = False  # its result is the address of the object
 
     def place(self) -> int:
         """Where its code is in the library, whose handle points at the address of its start."""

@@ -89,7 +89,14 @@ Tensor above(Tensor x, double least) {
     return x.new_ones({count});
 }
 
+struct Holder {
+    Tensor kept;
+};
+
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
+    py::class_<Holder>(m, "Holder").def(py::init<Tensor>()).def("plus", [](Holder &self, Tensor x) {
+        return self.kept + x;
+    });
     m.def("axpy", &axpy, py::arg("x"), py::arg("y"), py::arg("a"));
     m.def("scale", &scale, py::arg("x").noconvert(), py::arg("a") = 2.0);
     m.def("block_sums", &block_sums);

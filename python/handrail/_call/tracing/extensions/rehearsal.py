@@ -176,8 +176,8 @@ def _outcome(form: Form, numbers: Numbers) -> Outcome:
 
 def _check_code(function: Any) -> None:
     for overload in function._overloads:
-        if any("py::" in each.type for each in overload.parameters):
-            raise refusal(function, "it takes a Python object")
+        if overload.is_constructor or any("py::" in each.type for each in overload.parameters):
+            raise refusal(function, "it makes or takes a Python object")
         if (reached := overload.obstacle()).startswith(("cudaMemcpy", "cuMemcpy")):
             why = f"it can call {reached}, where a trace can follow only a tensor's copy_()"
             raise refusal(function, why)
