@@ -9,6 +9,8 @@ import handrail as hr
 from common import Table, copy_ms, cuda_library, gpu_ms, host_ms, race, require
 
 BATCH = (32, 1080, 1920)
+ODD = (32, 1079, 1919)
+TYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64, torch.uint8, torch.uint16)
 SMALL = [(256, 32, 32), (1, 224, 224)]
 
 
@@ -61,7 +63,8 @@ def compare_with_npp(ours: Sequence[torch.Tensor], theirs: Sequence[torch.Tensor
 
 def in_pytorch(images: torch.Tensor, dtype: torch.dtype) -> tuple[torch.Tensor, ...]:
     """The same operator from slices, which is the form that torch.compile fuses best."""
-    x = torch.nn.functional.pad(images.permute(0, 3, 1, 2).float(), (1, 1, 1, 1), mode="replicate")
+    x = images.permute(0, 3, 1, 2).to(torch.promote_types(dtype, torch.float32))
+    x = torch.nn.functional.pad(x, (1, 1, 1, 1), mode="replicate")
     dx, dy = x[..., 2:] - x[..., :-2], x[..., 2:, :] - x[..., :-2, :]
     gx = dx[..., :-2, :] + dx[..., 2:, :] + 2 * dx[..., 1:-1, :]
     gy = dy[..., :-2] + dy[..., 2:] + 2 * dy[..., 1:-1]
@@ -129,9 +132,9 @@ def measure_in_a_graph(table: Table, shape: tuple[int, ...], calls: int = 50) ->
     table.row(f"float32, {' x '.join(map(str, shape))}, in a graph", ours, {"NPP": peer_ms}, floor)
 
 
-def measure_backward(table: Table, dtype: torch.dtype) -> None:
-    images = (1 + 254 * torch.rand((*BATCH, 3), device="cuda")).to(dtype).requires_grad_()
-    upstream = [torch.randn(BATCH, dtype=dtype, device="cuda") for _ in range(3)]
+def measure_backward(table: Table, dtype: torch.dtype, shape: tuple[int, ...]) -> None:
+    images = (1 + 254 * torch.rand((*shape, 3), device="cuda")).to(dtype).requires_grad_()
+    upstream = [torch.randn(shape, dtype=dtype, device="cuda") for _ in range(3)]
 
     def timed(results: Sequence[torch.Tensor]) -> tuple[float, torch.Tensor]:
         def backward() -> torch.Tensor:
@@ -149,9 +152,8 @@ def measure_backward(table: Table, dtype: torch.dtype) -> None:
     error = (got - expected).nan_to_num(0, 0, 0).norm() / got.norm()
     require(error < 1e-3, f"the derivative differs from PyTorch's by {error}")
     floor = copy_ms(2 * images.nbytes + 3 * upstream[0].nbytes)
-    table.row(
-        f"{str(dtype).removeprefix('torch.')}, backward", ours, {"torch.compile": peer}, floor
-    )
+    case = f"{str(dtype).removeprefix('torch.')}, {' x '.join(map(str, shape))}, backward"
+    table.row(case, ours, {"torch.compile": peer}, floor)
 
 
 def through_the_gpu(
@@ -212,15 +214,17 @@ def measure_host_batch(table: Table, pinned: bool) -> None:
 
 def main() -> None:
     table = Table("Gradient of RGB images on the GPU", "a copy that moves as many bytes")
-    for dtype in (torch.float32, torch.float16, torch.bfloat16, torch.uint8):
-        measure(table, dtype)
+    for shape in (BATCH, ODD):
+        for dtype in TYPES:
+            measure(table, dtype, shape=shape)
     measure(table, torch.float32, planar=True)
-    for shape in [(32, 1079, 1919), *SMALL]:
+    for shape in SMALL:
         measure(table, torch.float32, shape=shape)
     for shape in SMALL:
         measure_in_a_graph(table, shape)
-    for dtype in (torch.float32, torch.float16):
-        measure_backward(table, dtype)
+    for shape in (BATCH, ODD):
+        for dtype in (torch.float32, torch.float16, torch.bfloat16):
+            measure_backward(table, dtype, shape)
     table = Table("Gradient of host images on the GPU", "pinned copies of them, both ways at once")
     for pinned in (False, True):
         measure_host_batch(table, pinned)

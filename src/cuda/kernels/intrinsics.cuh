@@ -9,6 +9,20 @@ HRI_INLINE float half_bits_to_float(uint16_t bits) {
     return value;
 }
 
+// 1 / sqrt(value) to 2 ulp, in one instruction. A denormal counts as 0.
+HRI_INLINE float rough_inverse_root(float value) {
+    float inverse;
+    asm("rsqrt.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(value));
+    return inverse;
+}
+
+// sqrtf(value), for finite values of at least 2^-101: the compiler's own steps, without its branch
+// for other values. 0 and infinity give NaN.
+HRI_INLINE float ordinary_root(float value) {
+    const float inverse = rough_inverse_root(value), root = value * inverse;
+    return fmaf(fmaf(-root, root, value), 0.5f * inverse, root);
+}
+
 // Rounds to nearest even, as does the next.
 HRI_INLINE uint16_t float_to_half_bits(float value) {
     uint16_t bits;

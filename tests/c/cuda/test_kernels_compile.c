@@ -6,21 +6,21 @@
 #include "cuda/kernel.h"
 #include "ops/gradient/kernels/arguments.h"
 
-#define GRADIENT(src, out, layout, channels, stencil, combine)                                   \
-    {                                                                                            \
-        "ops/gradient/kernels/gradient.cu", {                                                    \
-            {"SRC", src}, {"OUT", out}, {"IN_DOUBLE", (src) == HRI_FLOAT64}, {"LAYOUT", layout}, \
-                {"PIXELS", (layout) == HRI_ANY_STRIDES ? 1 : 4}, {"CHANNELS", channels},         \
-                {"STENCIL", stencil}, {                                                          \
-                "COMBINE", combine                                                               \
-            }                                                                                    \
-        }                                                                                        \
+#define GRADIENT(src, wide, layout, channels, stencil, combine)                                    \
+    {                                                                                              \
+        "ops/gradient/kernels/gradient.cu", {                                                      \
+            {"SRC", src}, {"WIDE", wide}, {"IN_DOUBLE", (src) == HRI_FLOAT64}, {"LAYOUT", layout}, \
+                {"PIXELS", (layout) == HRI_ANY_STRIDES ? 1 : 4}, {"CHANNELS", channels},           \
+                {"STENCIL", stencil}, {                                                            \
+                "COMBINE", combine                                                                 \
+            }                                                                                      \
+        }                                                                                          \
     }
 
 static const hri_kernel kernels[] = {
     {"ops/gradient/kernels/gradient_backward.cu",
      {{"SRC", HRI_FLOAT32},
-      {"OUT", HRI_FLOAT32},
+      {"WIDE", 0},
       {"IN_DOUBLE", 0},
       {"LAYOUT", HRI_INTERLEAVED},
       {"PIXELS", 1},
@@ -58,9 +58,9 @@ static const hri_kernel kernels[] = {
       {"SUM", HRI_INT128},
       {"OUT", HRI_INT128},
       {"LANES", HRI_WARP}}},
-    GRADIENT(HRI_FLOAT16, HRI_FLOAT16, HRI_INTERLEAVED, 3, HR_SOBEL, HR_COMBINE_MAX),
-    GRADIENT(HRI_UINT8, HRI_FLOAT32, HRI_PLANAR, 3, HR_SCHARR, HR_COMBINE_LUMA),
-    GRADIENT(HRI_FLOAT64, HRI_FLOAT64, HRI_ANY_STRIDES, 0, HR_CENTRAL, HR_COMBINE_DIZENZO),
+    GRADIENT(HRI_BFLOAT16, 0, HRI_INTERLEAVED, 3, HR_SOBEL, HR_COMBINE_MAX),
+    GRADIENT(HRI_UINT8, 0, HRI_PLANAR, 3, HR_SCHARR, HR_COMBINE_LUMA),
+    GRADIENT(HRI_FLOAT64, 1, HRI_ANY_STRIDES, 0, HR_CENTRAL, HR_COMBINE_DIZENZO),
 };
 
 int main(void) {

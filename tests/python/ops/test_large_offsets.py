@@ -1,11 +1,15 @@
 """Offsets above 2^31."""
 
+import contextlib
 import mmap
+import types
 
 import numpy as np
 import pytest
 
+import driver
 import handrail as hr
+from handrail._ops.gradient import GRADIENT_BACKWARD
 
 
 def spread(values, step=(1 << 31) + 64):
@@ -27,6 +31,38 @@ def test_host_arrays_with_large_strides(device):
     assert (hr.matmul(spread(a), spread(a).T, device=device) == a @ a.T).all()
     assert np.array_equal(hr.rgb_gradient(spread(images), device=device), hr.rgb_gradient(images))
     assert hr.view(spread(a))[2, 5] == a[2, 5]
+
+
+@pytest.fixture
+def spread_for_a_gpu():
+    """Gives `spread(values)`, and the same memory as a device array. Each part must fit a page."""
+
+    def register(values):
+        far = spread(values, 1 << 31)
+        for part in far:
+            driver.call("cuMemHostRegister_v2", part.ctypes.data, mmap.PAGESIZE, 2)  # mapped
+            stack.callback(lambda part=part: driver.call("cuMemHostUnregister", part.ctypes.data))
+        return far, types.SimpleNamespace(__cuda_array_interface__=far.__array_interface__)
+
+    with driver.context(), contextlib.ExitStack() as stack:
+        yield register
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("width", [7, 8])
+def test_a_gradient_of_device_arrays_with_large_strides(spread_for_a_gpu, width):
+    images = np.random.default_rng(2).integers(0, 256, (2, 6, width, 3)).astype(np.float16)
+    expected = hr.rgb_gradient(images)
+    got = [np.zeros_like(plane) for plane in expected]
+    hr.rgb_gradient(spread_for_a_gpu(images)[1], out=got)
+    assert np.array_equal(got, expected)
+
+    keywords = {"kernel": "sobel", "combine": "max", "border": "replicate", "channel_axis": -1}
+    near, (far, on_gpu) = np.zeros_like(images), spread_for_a_gpu(np.zeros_like(images))
+    for out in (near, on_gpu):
+        GRADIENT_BACKWARD.run([images, *expected], out, {**keywords, "device": "cuda"})
+    assert near.any()
+    assert np.array_equal(far, near)
 
 
 def test_a_sum_of_more_than_2_to_the_31_terms():

@@ -5,11 +5,15 @@
 #pragma once
 
 #include "ops/gradient/kernels/math.h"
+#ifdef __CUDA_ARCH__
+#include "cuda/kernels/intrinsics.cuh"
+#endif
 
-/* a / sqrt(b). A GPU takes a tenth of the instructions for it with an error of 2 ulp. */
+/* a / sqrt(b), where b is not denormal. A GPU takes a tenth of the instructions for it with an
+ * error of 2 ulp. */
 HRI_INLINE hri_real hri_over_root(hri_real a, hri_real b) {
 #if defined(__CUDA_ARCH__) && !HRI_GRADIENT_DOUBLE
-    return a * rsqrtf(b);
+    return a * rough_inverse_root(b);
 #else
     return a / HRI_SQRT(b);
 #endif
@@ -78,8 +82,9 @@ HRI_INLINE hri_taps hri_fold_taps(hri_taps taps, bool first, bool last, bool ref
 }
 
 HRI_INLINE hri_axis_taps hri_taps_at(int stencil, bool first, bool last, bool reflect) {
-    hri_real side = hri_smooth(stencil, 1, 0, 0);
-    hri_taps difference = {-1, 0, 1}, smooth = {side, hri_smooth(stencil, 0, 1, 0), side};
+    hri_real side = (hri_real)(stencil == HRI_SOBEL ? 1 : stencil == HRI_SCHARR ? 3 : 0);
+    hri_real middle = (hri_real)(stencil == HRI_SOBEL ? 2 : stencil == HRI_SCHARR ? 10 : 1);
+    hri_taps difference = {-1, 0, 1}, smooth = {side, middle, side};
     hri_axis_taps taps = {hri_fold_taps(difference, first, last, reflect),
                           hri_fold_taps(smooth, first, last, reflect)};
     return taps;

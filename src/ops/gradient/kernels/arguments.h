@@ -11,14 +11,17 @@ typedef enum hri_image_layout { HRI_ANY_STRIDES, HRI_INTERLEAVED, HRI_PLANAR } h
 /* A thread keeps at most this many channels in registers. */
 #define HRI_GRADIENT_CHANNELS 4
 
-/* Going backward, a warp writes this many columns; its two outer lanes only help their neighbours.
- */
-#define HRI_ADJOINT_COLUMNS 30
+/* Going backward, a thread takes this many, of large, aligned and interleaved 16-bit images. */
+#define HRI_ADJOINT_PIXELS 2
+
+/* This many lanes of a warp then write; its two outer ones only help their neighbours. */
+#define HRI_ADJOINT_LANES 30
 
 typedef struct hri_gradient_arguments {
     hri_view images, out[3];
     int64_t channels, channel_stride;
     hri_shape shape;
+    hri_shape strips;   /* one for each thread, or going backward for each warp */
     int32_t strip_rows; /* the rows that one thread walks down */
     int32_t reflect;
     hri_view d_images; /* these two are for the derivative */

@@ -1,54 +1,93 @@
-// The colour gradient in one pass, from type SRC to type OUT, with no shared memory.
+// The colour gradient in one pass, from images of type SRC, with no shared memory.
 //
 // A thread walks down a strip of rows and keeps the last three in registers, so each row is read
-// about once; it loads the next row before it computes the current one. Where it can, it takes 4
-// adjacent PIXELS with aligned loads and stores, and the pixel on either side comes from the L1
-// cache, where its neighbour's load has put it. Otherwise it takes one column.
+// about once. Where it can, it takes 4 adjacent PIXELS with aligned loads and stores, and the pixel
+// on either side comes from the L1 cache, where its neighbour's load has put it. Otherwise it takes
+// one column.
 #include "ops/gradient/kernels/gradient_rows.cuh"
 
+// As many blocks at once, and as many loads under way, as fit without spilling registers.
+constexpr int blocks = pixels > 1 && channels == 1
+                           ? (IN_DOUBLE ? 2 : 3)
+                           : (pixels == 1 ? 4 : 2) / (IN_DOUBLE || planes > 3 ? 2 : 1);
+
+constexpr pace pace_that_fits() {
+    if (pixels == 1 && WIDE && SRC == HRI_BFLOAT16 && planes == 3)
+        return ONE_AHEAD;
+    if (pixels == 1)
+        return IN_DOUBLE || planes == 3 ? TWO_LATE : TWO_AHEAD;
+    const bool is_heavy = COMBINE == HRI_DIZENZO || (SRC == HRI_FLOAT32 && STENCIL != HRI_CENTRAL);
+    if (IN_DOUBLE ? planes >= 3 : planes == 3 && is_heavy)
+        return WIDE ? TWO_LATE : ONE_AHEAD;
+    return TWO_AHEAD;
+}
+
+constexpr pace loads = pace_that_fits();
+constexpr bool picks_a_float = COMBINE != HRI_DIZENZO && !IN_DOUBLE && channels;
+
+// Scaling changes no result while the greatest strength lies between these, or where all is flat.
+constexpr float least_unscaled = 0x1p-90f, most_unscaled = 0x1p126f;
+
+// The result of hri_blend_finish, by short cuts where there are any.
+template <class Slopes>
+HRI_INLINE hri_pixel_gradient gradient_of(const hri_gradient_arguments &p, Slopes slope_of) {
+    if (picks_a_float && needs_scaling) {
+        slope best = {};
+        uint32_t most = 0, any = 0; // As bits, strengths keep their order, and NaN is the greatest.
+#pragma unroll
+        for (int c = 0; c < planes; c++) {
+            const slope s = slope_of(c);
+            const uint32_t strength = __float_as_uint(s.x * s.x + s.y * s.y);
+            best = c == 0 || strength > most ? s : best;
+            most = max(most, strength);
+        }
+        if (most >= __float_as_uint(least_unscaled) && most <= __float_as_uint(most_unscaled))
+            return {best.x, best.y, ordinary_root(__uint_as_float(most))};
+#pragma unroll
+        for (int c = 0; c < planes; c++)
+            any |= __float_as_uint(slope_of(c).x) | __float_as_uint(slope_of(c).y);
+        if (any << 1 == 0)
+            return {best.x, best.y, 0};
+    }
+    const blended b = blend(p, slope_of);
+    // The branch in sqrtf keeps late loads together. Integer images have no registers for it.
+    if (!picks_a_float || (loads == TWO_LATE && SRC == HRI_FLOAT16))
+        return hri_blend_finish(COMBINE, b.scaling, b.blend);
+    // A strength is never tiny. It is its own root if it is 0, infinite or NaN.
+    const float root = ordinary_root(b.blend.z);
+    return {b.blend.x, b.blend.y, (root == root ? root : b.blend.z) * b.scaling.up};
+}
+
 // Stores a thread's pixels, and moves `to` down a row.
-template <class Blended>
-HRI_INLINE void store(const hri_gradient_arguments &p, element<OUT> *(&to)[3], Blended blended_at) {
-    pack<element<OUT>> out[3];
+template <class Slopes>
+HRI_INLINE void store(const hri_gradient_arguments &p, spot<result> (&to)[3], Slopes slopes_at) {
+    pack<element<result>> out[3];
 #pragma unroll
     for (int x = 0; x < pixels; x++) {
-        blended b = blended_at(x);
-        hri_pixel_gradient g = hri_blend_finish(COMBINE, b.scaling, b.blend);
-        out[0].at[x] = rounded<OUT>(g.ix);
-        out[1].at[x] = rounded<OUT>(g.iy);
-        out[2].at[x] = rounded<OUT>(g.magnitude);
+        const hri_pixel_gradient g = gradient_of(p, [&](offset c) { return slopes_at(x, c); });
+        out[0].at[x] = rounded<result>(g.ix);
+        out[1].at[x] = rounded<result>(g.iy);
+        out[2].at[x] = rounded<result>(g.magnitude);
     }
 #pragma unroll
     for (int i = 0; i < 3; i++) {
-        *(pack<element<OUT>> *)to[i] = out[i];
-        to[i] += p.out[i].row_stride;
+        *(pack<element<result>> *)address<result>(p.out[i], to[i]) = out[i];
+        to[i] += (offset)p.out[i].row_stride;
     }
 }
 
-// As many blocks at once as fit without spilling registers.
-constexpr int blocks = (pixels == 1 ? 4 : 2) / (IN_DOUBLE || planes > 3 ? 2 : 1);
-
 extern "C" __global__ void __launch_bounds__(HRI_BLOCK, blocks)
     run(const HRI_GRID_CONSTANT hri_gradient_arguments p) {
-    const hri_shape strips = {p.shape.batch,
-                              quotient(p.shape.rows + p.strip_rows - 1, p.strip_rows),
-                              p.shape.cols / pixels};
     // Even one thread for each pixel of the largest GPU's memory fits one grid.
-    const int64_t index = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
-    if (index >= strips.batch * strips.rows * strips.cols)
+    const place corner = corner_of(p, (offset)blockIdx.x * blockDim.x + threadIdx.x, pixels);
+    if (corner.image >= (offset)p.shape.batch)
         return;
-    const position strip = position_of(index, strips);
-    const int64_t y = strip.row * p.strip_rows, x = strip.col * pixels;
-    const cursor from = cursor_at(p, strip.batch, y, x);
-    element<OUT> *to[3];
+    spot<result> to[3];
 #pragma unroll
     for (int i = 0; i < 3; i++)
-        to[i] = address<OUT>(p.out[i], strip.batch, y, x);
-    const int count = (int)hri_min(p.strip_rows, p.shape.rows - y);
-    for_each_row(p, from, y, count, [&](auto slopes_at) {
-        store(p, to, [&](int pixel) {
-            return blend(channels ? planes : p.channels,
-                         [&](int64_t c) { return slopes_at(pixel, c); });
-        });
-    });
+        to[i] = spot_of<result>(p.out[i], corner);
+    const int count = (int)least(p.strip_rows, (offset)p.shape.rows - corner.row);
+    for_each_row<false, loads>(
+        p, cursor_at(p, corner), corner.row, count, [](bool) { return 0; },
+        [&](auto slopes_at, int) { store(p, to, slopes_at); });
 }

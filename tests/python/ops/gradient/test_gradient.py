@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import handrail as hr
 from backends import bfloat16
-from references import FLOATS, gradient, random, scattered
+from references import FLOATS, assert_equal, gradient, random, scattered
 
 TYPES = [np.dtype("uint8"), np.dtype("uint16"), *FLOATS]
 
@@ -131,6 +131,24 @@ def test_squares_neither_overflow_nor_vanish(backend, dtype, combine):
     for scale in (1e30, 1e-30):
         images = (random(np.random.default_rng(6), (1, 9, 12, 3), "float64") * scale).astype(dtype)
         check(backend, images, combine=combine)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("dtype", "least", "most"),
+    [("float16", -25, 16), (bfloat16, -134, 124), ("float32", -150, 124)],
+)
+@pytest.mark.parametrize("width", [7, 8])
+def test_a_gpu_gives_the_cpus_results_at_every_magnitude(dtype, least, most, width):
+    rng = np.random.default_rng(9)
+    scales = 2.0 ** np.arange(least, most).repeat(2)
+    images = rng.uniform(-1, 1, (len(scales), 6, width, 3))
+    images[::2] = np.round(2 * images[::2]) / 2  # ties
+    images[:, :3, :3] = 0
+    images[::7, -1, -1, 1], images[::5, -1, -2, 0] = np.inf, np.nan
+    images = (images * scales[:, None, None, None]).astype(dtype)
+    results = (np.stack(hr.rgb_gradient(images, device=device)) for device in ("cuda", "cpu"))
+    assert_equal(*results)
 
 
 def test_empty_images(backend):

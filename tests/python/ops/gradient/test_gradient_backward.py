@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backends import Streamed, bfloat16
 from handrail._ops.gradient import GRADIENT_BACKWARD
 from references import FLOATS, random, scattered
 
@@ -99,7 +100,7 @@ def test_shapes_and_strides(mutable, shape, border, seed):
     check(mutable, rng, random(rng, shape, "float64"), lambda x: scattered(rng, x), border=border)
 
 
-@pytest.mark.parametrize("shape", [(10, 62), (11, 61), (11, 62)])
+@pytest.mark.parametrize("shape", [(11, 62), (12, 61), (12, 62)])
 @pytest.mark.parametrize("arrange", [np.copy, np.asfortranarray])
 def test_the_least_image_that_has_a_part_clear_of_every_border(mutable, shape, arrange):
     rng = np.random.default_rng(4)
@@ -110,6 +111,19 @@ def test_images_that_are_cut_into_many_parts(mutable):
     rng = np.random.default_rng(3)
     check(mutable, rng, random(rng, (1, 70, 1500, 3), "float64"))
     check(mutable, rng, random(rng, (1, 40, 200, 9), "float64"), combine="dizenzo")
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("dtype", "border"), [("float16", "replicate"), (bfloat16, "reflect101")])
+def test_a_large_batch_gives_what_its_images_give_alone(dtype, border):
+    """A thread takes two pixels of such a batch, and otherwise one."""
+    rng = np.random.default_rng(5)
+    images = random(rng, (2, 13, 124, 3), dtype)
+    upstream = [random(rng, images.shape[:3], dtype) for _ in range(3)]
+    alone = pull_back(Streamed(), images, upstream, images, border=border)
+    many, *planes = (np.concatenate([x] * 132) for x in (images, *upstream))
+    together = pull_back(Streamed(), many, planes, many, border=border)
+    np.testing.assert_array_equal(together, np.concatenate([alone] * 132))
 
 
 @pytest.mark.parametrize("combine", ["max", "luma", "dizenzo"])
