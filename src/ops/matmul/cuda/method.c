@@ -13,8 +13,7 @@
 #define LEAST_PADDED_EDGE 512
 #define LEAST_PADDED_TERMS 0x1p31
 #define LEAST_PADDED_MEMORY (INT64_C(64) << 20)
-/* Fused limbs and residues must be estimated this many times as quick as another route.
- */
+/* Fused limbs and residues must be estimated this many times as quick as another route. */
 #define LEAST_GAIN 1.15
 /* Narrower or fewer results than these leave the tensor cores partly idle. */
 #define LEAST_RESIDUE_EDGE 1024
@@ -102,19 +101,14 @@ static hri_method by_limbs(const hri_product *p, const hri_range ranges[2], hri_
                         .diagonals = (int)hri_min(a.limbs + b.limbs - 1, width)};
 }
 
-static hri_method by_residues(const hri_product *p, const hri_range ranges[2], hri_type sum) {
-    double terms = (double)hri_min(p->k, MAX_INT8_TERMS);
-    return (hri_method){.route = HRI_BY_RESIDUES,
-                        .sum = sum,
-                        .max_k = MAX_INT8_TERMS,
-                        .moduli =
-                            hri_moduli_for_sums(largest(ranges[0]) * largest(ranges[1]) * terms)};
-}
-
 static hri_method quicker(const hri_product *p, hri_method best, hri_method rival, double gain) {
     if (best.route == hri_forced_route || rival.route == hri_forced_route)
         return best.route == hri_forced_route ? best : rival;
     return estimate(p, &rival) * gain < estimate(p, &best) ? rival : best;
+}
+
+static bool has_narrow_operands(const hri_product *p) {
+    return hri_type_size(p->a.type) <= 4 && hri_type_size(p->b.type) <= 4;
 }
 
 static hri_method for_integers(const hri_gpu *gpu, const hri_product *p,
@@ -124,11 +118,7 @@ static hri_method for_integers(const hri_gpu *gpu, const hri_product *p,
                           ? (hri_method){.route = HRI_BY_DOTS, .sum = sum, .max_k = MAX_K}
                           : by_limbs(p, ranges, sum);
     best = quicker(p, best, (hri_method){.route = HRI_BY_BLOCKS, .sum = sum, .max_k = MAX_K}, 1);
-    if (hri_type_size(p->a.type) > 4 || hri_type_size(p->b.type) > 4)
-        return best;
-    if (best.route == HRI_BY_LIMBS || hri_forced_route == HRI_BY_RESIDUES)
-        best = quicker(p, best, by_residues(p, ranges, sum), LEAST_GAIN);
-    if (sum != HRI_INT32 || gpu->arch < 80)
+    if (!has_narrow_operands(p) || sum != HRI_INT32 || gpu->arch < 80)
         return best;
     hri_method fused = {.route = HRI_BY_FUSED_LIMBS, .sum = sum, .max_k = MAX_K};
     return quicker(p, best, fused, LEAST_GAIN);
@@ -144,8 +134,7 @@ bool hri_cuda_wants_ranges(const hri_gpu *gpu, const hri_product *p) {
         for_integers(gpu, p, (hri_range[]){hri_type_range(p->a.type), hri_type_range(p->b.type)});
     hri_method best = {
         .route = HRI_BY_LIMBS, .sum = HRI_INT32, .a = {1, 0}, .b = {1, 0}, .diagonals = 1};
-    return unscanned.route == HRI_BY_LIMBS || unscanned.route == HRI_BY_RESIDUES ||
-           estimate(p, &best) < estimate(p, &unscanned);
+    return unscanned.route == HRI_BY_LIMBS || estimate(p, &best) < estimate(p, &unscanned);
 }
 
 /* cuBLAS's quick kernels for half types need rows that both start and end on 16-byte boundaries. */
@@ -169,13 +158,24 @@ static hri_method for_floats(const hri_product *p, int64_t budget) {
                         .pads = repays_padding(p, budget)};
 }
 
-bool hri_residues_repay(const hri_product *tile, int moduli) {
-    hri_method residues = {.route = HRI_BY_RESIDUES, .moduli = moduli},
-               blas = {.route = HRI_BY_BLAS};
+bool hri_fills_tensor_cores(hri_extent tile) {
+    return hri_min(tile.m, tile.n) >= LEAST_RESIDUE_EDGE &&
+           (double)tile.batch * (double)tile.m * (double)tile.n >= LEAST_RESIDUE_RESULTS;
+}
+
+static double time_per_term(const hri_product *tile, const hri_method *method) {
+    return estimate(tile, method) / ((double)tile->batch * hri_terms(tile));
+}
+
+bool hri_residues_beat(const hri_product *tile, int moduli, const hri_product *rival_tile,
+                       const hri_method *rival) {
+    hri_method residues = {.route = HRI_BY_RESIDUES, .moduli = moduli};
     return hri_forced_route == HRI_BY_RESIDUES ||
-           (hri_min(tile->m, tile->n) >= LEAST_RESIDUE_EDGE &&
-            (double)tile->batch * (double)tile->m * (double)tile->n >= LEAST_RESIDUE_RESULTS &&
-            estimate(tile, &residues) * LEAST_GAIN < estimate(tile, &blas));
+           time_per_term(tile, &residues) * LEAST_GAIN < time_per_term(rival_tile, rival);
+}
+
+bool hri_residues_repay(const hri_product *tile, int moduli) {
+    return hri_residues_beat(tile, moduli, tile, &(hri_method){.route = HRI_BY_BLAS});
 }
 
 /* The A100, H100, H200, B200 and their kin multiply int8 about 30 times as fast as float32, or
@@ -184,14 +184,32 @@ static bool favours_int8(const hri_gpu *gpu) {
     return gpu->arch == 80 || gpu->arch == 100 || (gpu->arch == 90 && gpu->multiprocessors > 78);
 }
 
-bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *p, hri_method *method) {
-    if (method->route != HRI_BY_BLAS || p->tf32 || p->k == 0 ||
-        (p->compute != HRI_FLOAT32 && p->compute != HRI_COMPLEX64) || p->a.type != p->compute ||
-        p->b.type != p->compute || !favours_int8(gpu) || !hri_residues_repay(p, HRI_USUAL_MODULI))
+/* The most that a tile may take, or 0 where residues have no chance. */
+static int moduli_for(const hri_gpu *gpu, const hri_product *p, const hri_range ranges[2],
+                      const hri_method *rival) {
+    if (p->arithmetic == HRI_FLOATING) {
+        bool single = (p->compute == HRI_FLOAT32 || p->compute == HRI_COMPLEX64) && !p->tf32 &&
+                      p->a.type == p->compute && p->b.type == p->compute;
+        return single && favours_int8(gpu) && hri_residues_repay(p, HRI_USUAL_MODULI)
+                   ? HRI_MOST_MODULI
+                   : 0;
+    }
+    bool against_limbs = rival->route == HRI_BY_LIMBS && hri_forced_route != HRI_BY_LIMBS;
+    if (!has_narrow_operands(p) || !(against_limbs || hri_forced_route == HRI_BY_RESIDUES))
+        return 0;
+    int moduli = hri_moduli_for_sums(largest(ranges[0]) * largest(ranges[1]) *
+                                     (double)hri_min(p->k, MAX_INT8_TERMS));
+    return hri_residues_beat(p, moduli, p, rival) ? moduli : 0;
+}
+
+bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *p, const hri_range ranges[2],
+                             hri_method *method) {
+    int moduli = p->k > 0 ? moduli_for(gpu, p, ranges, method) : 0;
+    if (!moduli)
         return false;
     method->route = HRI_BY_RESIDUES;
     method->max_k = MAX_INT8_TERMS;
-    method->moduli = HRI_MOST_MODULI;
+    method->moduli = moduli;
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "ops/matmul/cuda/plan.h"
 
 #include "cuda/link.h"
+#include "ops/matmul/cuda/moduli.h"
 
 #define MAX_EDGE (INT64_C(1) << 30)
 /* Some cuBLAS kernels put the batch on a grid's z axis. */
@@ -106,6 +107,19 @@ static bool halve(hri_extent *tile) {
     return true;
 }
 
+/* Floats by residues need wide tiles, so they give up a long k first. */
+static bool shrink(hri_plan *plan) {
+    hri_extent *tile = &plan->tile, half = *tile;
+    if (!halve(&half))
+        return false;
+    if (hri_plan_waits(plan) && hri_fills_tensor_cores(*tile) && !hri_fills_tensor_cores(half) &&
+        tile->k > 2 * hri_min(tile->m, tile->n))
+        tile->k = hri_round_up(hri_ceil_div(tile->k, 2), 128);
+    else
+        *tile = half;
+    return true;
+}
+
 /* Nothing overlaps the first tile's upload or the last one's download, so a tile should be a small
  * part of the whole, yet large enough to fill the GPU. */
 static bool too_coarse(const hri_plan *plan, int64_t whole) {
@@ -184,8 +198,7 @@ static bool sends_once(const hri_plan *plan) {
     return tiles.k == 1 && (stays(plan, HRI_A, tiles.m) || stays(plan, HRI_B, tiles.n));
 }
 
-bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t budget,
-                      hri_plan *plan) {
+static bool cut(const hri_stack *stack, const hri_method *method, int64_t budget, hri_plan *plan) {
     const hri_product *p = &stack->first;
     int64_t k = hri_max(p->k, 1);
     *plan = (hri_plan){.method = *method,
@@ -197,13 +210,41 @@ bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t 
     bool small = (double)whole * (double)hri_stack_count(stack) <= SMALL_BYTES;
     bool bus_limits = is_limited_by_bus(p, plan);
     if (small || !bus_limits || !cut_into_bands(p, budget, plan))
-        while ((plan->bytes > budget || (!small && too_coarse(plan, whole))) && halve(&plan->tile))
+        while ((plan->bytes > budget || (!small && too_coarse(plan, whole))) && shrink(plan))
             measure(p, plan);
     if (plan->bytes > budget)
         return false;
     if (whole > 0)
         enlarge(plan, budget);
     plan->needs_the_bus = bus_limits || !sends_once(plan);
+    return true;
+}
+
+/* Residues take more memory than their rivals, and so may be left with tiles that are too small. */
+static bool improves_on(const hri_product *p, const hri_plan *residues, const hri_plan *rival) {
+    if (hri_forced_route == HRI_BY_RESIDUES)
+        return true;
+    if (residues->needs_the_bus)
+        return false;
+    hri_product tile = hri_product_part(p, (hri_extent){0}, residues->tile),
+                rival_tile = hri_product_part(p, (hri_extent){0}, rival->tile);
+    if (p->arithmetic == HRI_FLOATING)
+        return hri_fills_tensor_cores(residues->tile) &&
+               hri_residues_repay(&tile, HRI_USUAL_MODULI);
+    return hri_residues_beat(&tile, residues->method.moduli, &rival_tile, &rival->method);
+}
+
+bool hri_plan_product(const hri_gpu *gpu, const hri_stack *stack, const hri_range ranges[2],
+                      int64_t budget, bool may_wait, hri_plan *plan) {
+    const hri_product *p = &stack->first;
+    hri_method method = hri_method_for(gpu, p, ranges, budget);
+    if (!cut(stack, &method, budget, plan))
+        return false;
+    hri_plan residues;
+    if (hri_method_try_residues(gpu, p, ranges, &method) &&
+        cut(stack, &method, budget, &residues) && (may_wait || !hri_plan_waits(&residues)) &&
+        improves_on(p, &residues, plan))
+        *plan = residues;
     return true;
 }
 

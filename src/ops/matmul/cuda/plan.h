@@ -22,9 +22,17 @@ typedef struct hri_plan {
     bool needs_the_bus;
 } hri_plan;
 
-/* False if even the smallest tiles need more than `budget`; plan->bytes then says how much. */
-bool hri_plan_product(const hri_stack *stack, const hri_method *method, int64_t budget,
-                      hri_plan *plan);
+/* Chooses the method and the tiles. Unless the host `may_wait` for the GPU, floats do not go by
+ * residues. False if even the smallest tiles need more than `budget`; plan->bytes then says how
+ * much. */
+HRI_EXPORT bool hri_plan_product(const hri_gpu *gpu, const hri_stack *stack,
+                                 const hri_range ranges[2], int64_t budget, bool may_wait,
+                                 hri_plan *plan);
+
+/* Whether each tile waits for a survey of its values. */
+static inline bool hri_plan_waits(const hri_plan *plan) {
+    return plan->method.route == HRI_BY_RESIDUES && !hri_type_is_integer(plan->method.sum);
+}
 
 /* The row and column of the result's tile that is computed `index`-th. */
 void hri_plan_order(const hri_plan *plan, int64_t index, int64_t *row, int64_t *col);

@@ -4,7 +4,6 @@
 #include "cuda/stream.h"
 #include "ops/matmul/backends.h"
 #include "ops/matmul/cuda/blas.h"
-#include "ops/matmul/cuda/moduli.h"
 #include "ops/matmul/cuda/pipeline.h"
 
 /* Without a memory_limit. Larger tiles than these allow are no quicker. */
@@ -40,23 +39,18 @@ static hr_status learn_ranges(hri_queue queue, const hri_stack *stack, const hri
     return wanted && !capturing ? hri_scan_ranges(queue, stack, ranges) : HR_OK;
 }
 
-/* Replaces a plan for cuBLAS with one by residues, unless the budget or the bus would spoil that.
- * Its tiles wait for a survey of their values, which no graph can do. */
-static hr_status prefer_residues(hri_queue queue, const hri_stack *stack, int64_t budget,
-                                 hri_plan *plan) {
-    hri_method method = plan->method;
-    hri_plan other;
-    if (!hri_method_try_residues(queue.gpu, &stack->first, &method) ||
-        !hri_plan_product(stack, &method, budget, &other))
-        return HR_OK;
-    hri_product tile = hri_product_part(&stack->first, (hri_extent){0}, other.tile);
-    if (!hri_residues_repay(&tile, HRI_USUAL_MODULI) ||
-        (other.needs_the_bus && hri_forced_route != HRI_BY_RESIDUES))
-        return HR_OK;
-    bool capturing;
-    HRI_TRY(hri_stream_is_capturing(queue.gpu->ordinal, queue.stream, &capturing));
-    if (!capturing)
-        *plan = other;
+static hr_status make_plan(hri_queue queue, const hri_stack *stack, const hri_range ranges[2],
+                           int64_t budget, hri_plan *plan) {
+    bool fits = hri_plan_product(queue.gpu, stack, ranges, budget, true, plan), capturing = false;
+    if (fits && hri_plan_waits(plan))
+        HRI_TRY(hri_stream_is_capturing(queue.gpu->ordinal, queue.stream, &capturing));
+    if (capturing) /* a graph cannot wait */
+        fits = hri_plan_product(queue.gpu, stack, ranges, budget, false, plan);
+    if (!fits)
+        return HRI_REFUSE("memory_limit leaves %" PRId64
+                          " bytes, but the smallest tiles of this product need %" PRId64
+                          ". Raise it.",
+                          budget, plan->bytes);
     return HR_OK;
 }
 
@@ -67,13 +61,7 @@ static hr_status reserve(hri_queue queue, const hri_stack *stack, const hri_rang
     int64_t usual = is_streamed(p) ? STREAMED_BUDGET : RESIDENT_BUDGET;
     limit = hri_max(limit - OVERHEAD_BYTES, hri_min(limit, HRI_KEPT_BYTES));
     for (int64_t budget = limit ? limit : usual;; budget = plan->bytes / 2) {
-        hri_method method = hri_method_for(queue.gpu, p, ranges, budget);
-        if (!hri_plan_product(stack, &method, budget, plan))
-            return HRI_REFUSE("memory_limit leaves %" PRId64
-                              " bytes, but the smallest tiles of this product need %" PRId64
-                              ". Raise it.",
-                              budget, plan->bytes);
-        HRI_TRY(prefer_residues(queue, stack, budget, plan));
+        HRI_TRY(make_plan(queue, stack, ranges, budget, plan));
         hr_status status = hri_workspace_allocate(queue, plan->bytes, memory);
         if (status != HR_ERROR_DEVICE_MEMORY || plan->bytes < LEAST_BUDGET)
             return status;

@@ -40,14 +40,24 @@ typedef struct hri_method {
  */
 hr_status hri_scan_ranges(hri_queue queue, const hri_stack *stack, hri_range ranges[2]);
 
+/* It never gives residues, whose worth depends on the tiles that they leave room for. */
 hri_method hri_method_for(const hri_gpu *gpu, const hri_product *product, const hri_range ranges[2],
                           int64_t budget);
 
-/* Makes `method` one by residues, if that may be quicker for this product of floats on this GPU. */
-bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *product, hri_method *method);
+/* Makes `method` one by residues, if that would be quicker for this product as a single tile. */
+bool hri_method_try_residues(const hri_gpu *gpu, const hri_product *product,
+                             const hri_range ranges[2], hri_method *method);
+
+/* Whether a product is clearly quicker in tiles like `tile` with this many moduli, than in tiles
+ * like `rival_tile` by `rival`. */
+bool hri_residues_beat(const hri_product *tile, int moduli, const hri_product *rival_tile,
+                       const hri_method *rival);
 
 /* Whether a tile of floats is clearly quicker with this many moduli than by cuBLAS. */
-bool hri_residues_repay(const hri_product *tile, int moduli);
+HRI_EXPORT bool hri_residues_repay(const hri_product *tile, int moduli);
+
+/* Whether int8 products of this size reach the rate that those estimates assume. */
+bool hri_fills_tensor_cores(hri_extent tile);
 
 /* Tests set this, so that small products take a route that only large ones would. With
  * HRI_BY_BLAS, the estimates decide. */
