@@ -20,6 +20,15 @@ def test_a_grid_stride_loop_reaches_each_element_once(mod, n):
     assert np.array_equal(y, x)
 
 
+def test_a_grid_stride_loop_ends_at_any_thread_though_its_arrays_go_on(mod):
+    x = numbers(100)
+    for n in range(1, 50):
+        for kernel, end in ((mod.strided, n), (mod.strided_through, n - 1)):
+            y = zeros(100)
+            kernel[3, 4](x, y, end)
+            assert np.array_equal(y, np.where(np.arange(100) < n, x, 0))
+
+
 @pytest.mark.parametrize("n", [150, 151, 1499])
 def test_a_grid_stride_loop_stops_at_the_end_of_an_array(mod, n):
     x, y = numbers(n + 200), zeros(n + 200)

@@ -4,7 +4,7 @@ A function runs one thread. It returns when that must wait, and its next call ju
 place. A kernel whose threads share nothing has a second form too, a loop over a block's threads.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import NamedTuple
 
 from handrail._compile.cpu import (
@@ -52,10 +52,7 @@ def translate_as_loop(kernel: Routine, common: Common) -> Translated:
     spans = Spans(scope)
     proofs = "\n".join(spans.lines)
     if lap:
-        quick = _threads(scope, spans.proved, after="HR_NOTE_OVER")
-        careful = _threads(scope, (), "HR_SKIP_IF_OVER", "HR_NOTE_OVER")
-        code = f"bool fits = HR_NONE_IS_OVER;\n{proofs}\nif (fits) {quick} else {careful}"
-        code = f"HR_EACH_LAP {{\n{code}\n}}"
+        code = f"HR_EACH_LAP {{\nbool fits = HR_NONE_IS_OVER;\n{proofs}\n{_lap(scope, spans)}\n}}"
     else:
         quick = _threads(scope, spans.proved)
         code = f"bool fits = true;\n{proofs}\nif (fits) {quick} else hr_run_each(b, {kernel.name});"
@@ -71,14 +68,34 @@ def translate_as_loop(kernel: Routine, common: Common) -> Translated:
     return _translated(scope, f"void {kernel.name}_loop(hr_block *b)", "\n".join(lines))
 
 
+def _lap(scope: Scope, spans: Spans) -> str:
+    """In most laps all threads stay in bounds and go on, and then none needs a test of its own."""
+    quick = _threads(scope, spans.proved, after="HR_NOTE_OVER")
+    careful = _threads(scope, (), "HR_SKIP_IF_OVER", "HR_NOTE_OVER")
+    known = len(spans.lines)
+    course = strides.usual_course(scope.routine)
+    settled = {name: value for name, value in course.items() if spans.settle(name, value)}
+    if not settled:
+        return f"if (fits) {quick} else {careful}"
+    usual = _threads(scope, spans.proved, after="HR_NOTE_OVER", settled=settled)
+    proofs = "\n".join(spans.lines[known:])
+    return f"if (fits) {{\n{proofs}\nif (fits) {usual} else {quick} }} else {careful}"
+
+
 def _translated(scope: Scope, head: str, text: str) -> Translated:
     return Translated(
         f"{head};", f"{head} {{\n{text}\n}}", scope.frame_bytes, scope.passed_bytes, scope.assumed
     )
 
 
-def _threads(scope: Scope, left_out: Container[int], before: str = "", after: str = "") -> str:
-    declared, body = _body(scope, left_out)
+def _threads(
+    scope: Scope,
+    left_out: Container[int],
+    before: str = "",
+    after: str = "",
+    settled: Mapping[str, bool] = {},
+) -> str:
+    declared, body = _body(scope, left_out, settled)
     labels = [control.label(x.name) for x in scope.routine.body.statements if isinstance(x, Label)]
     return (
         f"{{ HR_EACH_THREAD {{ __label__ {', '.join(['ended', *labels])};\n"
@@ -86,8 +103,10 @@ def _threads(scope: Scope, left_out: Container[int], before: str = "", after: st
     )
 
 
-def _body(scope: Scope, left_out: Container[int] = ()) -> tuple[str, str]:
-    """Its declarations, and its statements."""
+def _body(
+    scope: Scope, left_out: Container[int] = (), settled: Mapping[str, bool] = {}
+) -> tuple[str, str]:
+    """Its declarations, and its statements. `settled` has the values of some predicates."""
     routine, doubts = scope.routine, Doubts(scope, _is_pure)
     unseen = instructions.unseen_nans(routine.body.statements)
     flags = flags_of(routine)
@@ -98,6 +117,9 @@ def _body(scope: Scope, left_out: Container[int] = ()) -> tuple[str, str]:
         if not isinstance(each, Instruction) or scope.at in left_out:
             continue
         scope.instruction = each
+        if each.name == "setp" and each.operands[0] in settled:
+            lines.append(scope.assign(each.operands[0], str(int(settled[each.operands[0]]))))
+            continue
         try:
             if scope.at in doubts.loads:
                 code = doubts.load(each)

@@ -13,7 +13,13 @@ from handrail._compile.ptx.model import Instruction
 
 _AXES = {"%tid.x": "nx", "%tid.y": "ny", "%tid.z": "nz"}
 _TYPES = {kind + bits for kind in "bsu" for bits in ("32", "64")}
-_RELATIONS = {"ge": "{0}.low >= {1}.high", "le": "{0}.high <= {1}.low", "lt": "{0}.high < {1}.low"}
+_RELATIONS = {
+    "ge": "{0}.low >= {1}.high",
+    "gt": "{0}.low > {1}.high",
+    "le": "{0}.high <= {1}.low",
+    "lt": "{0}.high < {1}.low",
+}
+_OPPOSITES = {"ge": "lt", "gt": "le", "le": "gt", "lt": "ge"}
 _UNIFORM = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "shl", "shr", "div", "rem", "and"}
 _UNIFORM |= {"or", "not", "neg", "min", "max"}
 _COMBINED = {
@@ -63,11 +69,22 @@ class Spans:
 
     def _prove(self, check: Instruction) -> bool:
         _, relation, _, kind, *more = check.op.split(".")
-        if check.guard or more or relation not in _RELATIONS or kind not in _TYPES:
+        return not check.guard and not more and self._require(relation, kind, check)
+
+    def settle(self, predicate: str, value: bool) -> bool:
+        """Adds lines that clear `fits` unless it has this value in every thread, if it can."""
+        test = self._definitions.get(predicate)
+        if not test or test.name != "setp" or test.op.count(".") != 2:
+            return False
+        _, relation, kind = test.op.split(".")
+        return self._require(relation if value else _OPPOSITES.get(relation, ""), kind, test)
+
+    def _require(self, relation: str, kind: str, test: Instruction) -> bool:
+        if relation not in _RELATIONS or kind not in _TYPES:
             return False
         before = (self._uniform.copy(), self._spans.copy(), self.lines.copy())
         try:
-            spans = [self._read(each, kind, 0) for each in check.operands[1:3]]
+            spans = [self._read(each, kind, 0) for each in test.operands[1:3]]
         except _UnknownError:
             self._uniform, self._spans, self.lines = before
             return False

@@ -12,6 +12,8 @@ LAP = "%$lap"
 _REPEATABLE = {"mov", "cvt", "cvta", "add", "sub", "mul", "mad", "shl", "shr", "and", "or", "not"}
 _REPEATABLE |= {"min", "max", "neg", "selp", "setp", "bra", "exit", "ret"}
 _LONGEST_START = 80
+# A longer lap gains too little from being spared its tests to be worth compiling once more.
+_LONGEST_SHORT_LAP = 150
 
 
 def one_lap(kernel: Routine) -> Routine | None:
@@ -52,6 +54,19 @@ def one_lap(kernel: Routine) -> Routine | None:
         return None
     again = code[latch]._replace(op="exit.again", operands=())
     return kernel.with_body(_rewritten(kernel.body, head, latch, steps, leave, again))
+
+
+def usual_course(lap: Routine) -> dict[str, bool]:
+    """The predicates' values in a thread that enters the loop, and then has another lap to make."""
+    if len(lap.instructions) > _LONGEST_SHORT_LAP:
+        return {}
+    head = next(at for at, each in enumerate(lap.body.statements) if isinstance(each, Label))
+    return {
+        each.guard.lstrip("!"): (each.op == "exit.again") != each.guard.startswith("!")
+        for at, each in lap.instructions.items()
+        if each.guard
+        and (each.op == "exit.again" or (at < head and each.name in ("bra", "exit", "ret")))
+    }
 
 
 def _steps(

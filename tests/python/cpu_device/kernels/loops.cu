@@ -7,6 +7,11 @@ __global__ void strided(const int *x, int *y, int n) {
         y[i] += x[i];
 }
 
+__global__ void strided_through(const int *x, int *y, unsigned last) {
+    for (unsigned i = RANK; i <= last; i += ALL)
+        y[i] += x[i];
+}
+
 __global__ void strided_with_an_end(const int *x, int *y, int *laps, size_t n) {
     for (size_t i = RANK; i < n; i += ALL) {
         if (x[i] % 5 == 0)
