@@ -1,1 +1,1 @@
-"""Adds bounds checks to PTX. docs/architecture.md explains the method."""
+"""Adds bounds checks to PTX. docs/compiler.md explains the method."""
