@@ -57,6 +57,22 @@ def test_a_loop_is_blamed_where_it_leaves_the_array(place, overruns, n):
         place.run(overruns.total[1, 1], place.zeros(1), place.zeros(100), n)
 
 
+def test_a_counter_that_never_passes_its_limit(place, overruns):
+    y, neighbour, _ = place.in_a_row(np.zeros(8, np.float32), np.zeros(8, np.float32))
+    with raises("up_to wrote y[..."):
+        place.run(overruns.up_to[1, 1], y, 2**32 - 1)
+    assert not place.get(neighbour).any()
+
+
+def test_a_counter_that_overflows_past_its_limit():
+    hop = hr.load(loading.SOURCES / "overruns.cu", device="cpu").hop[1, 1]
+    y = np.zeros(2**31 - 1, np.int8)  # only the pages that are written take memory
+    hop(y, 2**31 - 2**24)
+    assert y[:: 2**24].tolist() == [1] * 127 + [0]
+    with raises("hop wrote y[..."):
+        hop(y, y.size)
+
+
 def test_null_and_empty_arrays(place, overruns):
     with raises("poke wrote y[1000000] at ..., but y is NULL"):
         place.run(overruns.poke[1, 1], None, 10**6)

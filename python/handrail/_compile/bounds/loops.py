@@ -122,15 +122,20 @@ class Turns:
         if relation in ("gt", "ge") and not is_signed and least < -step:  # It may step over 0.
             return None
         start = self.at(counter, self._values.number(0, 64))
-        low, high = (start, limit) if step > 0 else (limit, start)
-        return self._count(low, high, abs(step), relation, is_signed)
+        return self._count(start, limit, step, relation, is_signed)
 
-    def _count(self, low: Value, high: Value, step: int, relation: str, is_signed: bool) -> Value:
-        values, bits = self._values, low.bits
+    def _count(
+        self, start: Value, limit: Value, move: int, relation: str, is_signed: bool
+    ) -> Value:
+        values, bits, step = self._values, start.bits, abs(move)
+        low, high = (start, limit) if move > 0 else (limit, start)
         distance = values.subtract(high, low)
         zero, one = values.number(0, bits), values.number(1, bits)
-        if low.number is not None and high.number is not None and 0 <= low.number <= high.number:
-            whole, rest = divmod(high.number - low.number, step)
+        all_round = values.number(((1 << bits) - 1) // step, bits)
+        has_room = limit.number is not None and 0 <= limit.number < (1 << bits - 1) - step
+        least, most = low.number, high.number
+        if has_room and least is not None and most is not None and 0 <= least <= most:
+            whole, rest = divmod(most - least, step)
             if relation != "ne" or not rest:
                 return values.number(whole + (rest > 0 or relation in ("le", "ge")), 64)
 
@@ -144,17 +149,17 @@ class Turns:
 
         if relation == "ne":  # A counter that steps over its limit goes all the way round.
             works = values.get(f"setp.eq.u{bits}", 1, by_step("rem", distance), zero)
-            turns, otherwise = (
-                by_step("div", distance),
-                values.number(((1 << bits) - 1) // step, bits),
-            )
+            turns = values.get(f"selp.b{bits}", bits, by_step("div", distance), all_round, works)
         else:
             strict = relation in ("lt", "gt")
             test = f"setp.{'lt' if strict else 'le'}.{'s' if is_signed else 'u'}{bits}"
-            works = values.get(test, 1, low, high)
             inside = values.subtract(distance, one) if strict else distance
-            turns, otherwise = values.add(by_step("div", inside), one), zero
-        turns = values.get(f"selp.b{bits}", bits, turns, otherwise, works)
+            turns = values.add(by_step("div", inside), one)
+            turns = values.get(f"selp.b{bits}", bits, turns, zero, values.get(test, 1, low, high))
+            if not has_room and (step > 1 or not strict):  # So does one that overflows.
+                end = values.add(start, values.multiply(turns, values.number(move, bits)))
+                goes_on = values.get(test, 1, *((end, limit) if move > 0 else (limit, end)))
+                turns = values.get(f"selp.b{bits}", bits, all_round, turns, goes_on)
         if bits == 32:
             return values.resized(turns, 64)
         return values.get("min.u64", 64, turns, values.number(_MOST_TURNS, 64))

@@ -237,3 +237,15 @@ __global__ void keep(float **where, float *kept) {
 template <class T> __global__ void set(T *y, int index) {
     y[index] = table[0];
 }
+
+__global__ void up_to(float *y, unsigned last) {
+    unsigned i = threadIdx.x;
+    do
+        y[i] = i;
+    while (i++ <= last);
+}
+
+__global__ void hop(char *y, int n) {
+    for (int i = threadIdx.x; i < n; i += 1 << 24)
+        y[i] = 1;
+}
