@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/cache.h"
+#include "core/cpus.h"
 #include "core/library.h"
 #include "cpu/variant.h"
 #include "cuda/driver.h"
@@ -88,6 +89,10 @@ static PyObject *nvrtc_path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unu
     return PyUnicode_DecodeFSDefault(hri_library_path(library));
 }
 
+static PyObject *usable_cpus(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
+    return PyLong_FromLong(hri_usable_cpus());
+}
+
 /* The path of libhandrail itself. */
 static PyObject *library_path(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)) {
     Dl_info info;
@@ -129,6 +134,7 @@ PyMethodDef hrpy_compile_methods[] = {
     {"find_library", find_library, METH_O, NULL},
     {"find_for_cuda_12", find_for_cuda_12, METH_O, NULL},
     {"nvrtc_path", nvrtc_path, METH_NOARGS, NULL},
+    {"usable_cpus", usable_cpus, METH_NOARGS, NULL},
     {"library_path", library_path, METH_NOARGS, NULL},
     {"gpu_architectures", gpu_architectures, METH_NOARGS, NULL},
     {"missing_gpu", missing_gpu, METH_O, NULL},

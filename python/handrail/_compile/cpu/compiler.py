@@ -1,8 +1,8 @@
 """Builds the C with the host compiler."""
 
-import os
 from pathlib import Path
 
+from handrail import _native
 from handrail._compile.cpu import instructions
 from handrail._compile.cpu.library import Source
 from handrail._compile.tools import locate
@@ -41,7 +41,7 @@ def build(space: Workspace, source: Source, needs_avx2: bool) -> bytes:
 
 
 def _shares(pieces: list[str]) -> list[list[str]]:
-    count = min(len(os.sched_getaffinity(0)), sum(map(len, pieces)) // _SHARE, len(pieces))
+    count = min(_native.usable_cpus(), sum(map(len, pieces)) // _SHARE, len(pieces))
     shares: list[list[str]] = [[] for _ in range(max(count, 1))]
     for piece in sorted(pieces, key=len, reverse=True):
         min(shares, key=lambda share: sum(map(len, share))).append(piece)

@@ -13,6 +13,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from handrail import _native
 from handrail._compile.source.text import decode
 from handrail.errors import CompileError
 
@@ -33,7 +34,7 @@ class Jobs(ThreadPoolExecutor):
     """Programs run in `folder`, and keep their temporary files in `scratch`."""
 
     def __init__(self, folder: str, scratch: Path) -> None:
-        super().__init__(max(2, len(os.sched_getaffinity(0))))
+        super().__init__(max(2, _native.usable_cpus()))
         self._folder = folder if Path(folder).is_dir() else ""
         # Their messages are read, so they must be in English.
         self._environment = os.environ | {"LANGUAGE": "C", "TMPDIR": str(scratch)}
