@@ -78,14 +78,14 @@ def _build(plan: units.Plan, indices: list[int], kept: dict[int, list[keeping.Ke
     )
     if not space.request.extension:
         return binary
-    texts = (text for at in indices for text in space.own_texts(at).values())
+    texts = [text for at in indices for text in space.own_texts(at).values()]
     links_more = (
         space.flags.libraries or space.flags.named_files() or "-l" in str(space.flags.linker)
     )
     return binary._replace(
         only_launches=not links_more and linking.only_launches(objects.values()),
         parameter_names=tuple(parameters.by_offset(library, texts)),
-        obstacles=tuple(state.obstacles(library, objects.values())),
+        obstacles=tuple(state.obstacles(binary, texts, objects.values())),
     )
 
 

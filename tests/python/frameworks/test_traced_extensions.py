@@ -1,6 +1,8 @@
 """Extensions' functions under torch.compile, make_fx, torch.export and JAX's transformations."""
 
+import ctypes
 import functools
+import mmap
 
 import pytest
 
@@ -188,6 +190,10 @@ def test_the_checks_hold():
     ("name", "said"),
     [
         ("counted", "it uses calls, a variable"),
+        ("captured", "it is a lambda that has captures"),
+        ("shared", "it is a lambda that has captures"),
+        ("tick", "it uses ticks, a variable"),
+        ("own_tick", "it uses own_ticks, a variable"),
         ("read_back", r"it can call cudaMemcpy\(\)"),
         ("item", r"may depend on the values in its tensors, through item\(\)"),
         ("nonzero", r"through nonzero\(\)"),
@@ -216,6 +222,53 @@ def test_what_is_refused_runs_between_two_graphs():
         make_fx(lambda x: ext.nonzero(x))(x)
 
 
+def test_without_fullgraph_a_call_is_as_it_is_outside():
+    ext, x = extension(), torch.arange(4.0)
+
+    def work(x):
+        y = ext.axpy(x, hr.output(copy=x), 2)
+        return ext.above(y, 2.0), x.long() * ext.total(x), ext.relu_and_total(-x)
+
+    found = torch.compile(work, backend="aot_eager")(x)
+    close(found, work(x))
+    assert type(found[2]) is float
+
+
+def test_a_kernel_may_read_constants():
+    step, x = extension().step, torch.zeros(2)
+    compiled(lambda x: step(x))(x)
+    assert x.tolist() == [1, 2]
+
+
+def test_an_address_is_not_rehearsed():
+    ext, x, counter = extension(), torch.zeros(1), mmap.mmap(-1, 8)
+    address = ctypes.addressof(ctypes.c_int64.from_buffer(counter))
+    with pytest.raises(hr.ArgumentError, match="it is given an address"):
+        make_fx(lambda x: ext.count_at(x, address), tracing_mode="fake")(x)
+    assert ext.count_at(x, address).item() == 1
+
+
+def test_a_library_that_would_follow_made_up_pointers_is_refused(tmp_path):
+    source = """#include <ATen/ATen.h>
+    extern "C" __attribute__((weak)) void ncclAllReduce();
+    void reduce(const at::Tensor &) { ncclAllReduce(); }"""
+    (path := tmp_path / "reduce.cpp").write_text(source)
+    reduce = hr.load(path).reduce
+    with pytest.raises(hr.ArgumentError, match=r"it can call ncclAllReduce\(\)"):
+        make_fx(lambda x: reduce(x), tracing_mode="fake")(torch.ones(1))
+
+
+def test_a_new_default_dtype_is_rehearsed_again():
+    ones, x = extension().ones, torch.ones(2)
+    function = compiled(lambda x: ones(x))
+    assert function(x).dtype == torch.float32
+    torch.set_default_dtype(torch.float64)
+    try:
+        assert function(x).dtype == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
 def test_an_object_is_made_between_two_graphs():
     holder, x = extension().Holder, torch.ones(2)
     close(torch.compile(lambda x: holder(x + 1).plus(x) * 2, backend="aot_eager")(x), 6 * x)
@@ -241,6 +294,25 @@ def test_a_run_that_differs_from_its_rehearsal_raises():
         with pytest.raises(hr.Error, match=said):
             graph(later)
     assert kept.tolist() == [1] * 9
+
+
+@pytest.mark.parametrize(("first", "flag"), [(0, 1.0), (1, 0.0)])
+def test_a_later_memset_is_seen_where_runs_are_seldom_compared(first, flag, monkeypatch):
+    from handrail._call.tracing.extensions import calls, rehearsal, runs
+
+    def arguments(count):
+        return [torch.full((1,), count), torch.ones(1)]
+
+    tree = "tuple", (("tuple", (("tensor", 0), ("tensor", 1), ("real", 0))), ("dict", ()))
+    kinds = tuple(map(calls.Kind.of, arguments(0)))
+    form = calls.Form(extension().clear, tree, repr(tree), kinds, calls.Modes.now())
+    outcome = rehearsal.rehearse(form, calls.Numbers(((1,), (1,)), ((1,), (1,)), (), (flag,)))
+    run = runs.Run(form, outcome.effects, outcome.has_pointer)
+    run._on_gpu, run._on_cpu = run._on_cpu, []
+    monkeypatch.setattr(torch.cuda, "is_current_stream_capturing", lambda: False)
+    run(arguments(first), (), (flag,), outcome.shapes)
+    with pytest.raises(hr.Error, match="writes arg0, which it only read"):
+        run(arguments(5), (), (1.0,), outcome.shapes)
 
 
 def test_an_older_pytorch_makes_the_call_between_two_graphs(monkeypatch):

@@ -111,7 +111,9 @@ class _Described(Overload):
     source_names: tuple[str, ...] = ()
 
 
-def describe(accepts: int, invoke: int, closure: int, address: int, result: str) -> Overload:
+def describe(
+    accepts: int, invoke: int, closure: int, address: int, result: str, has_captures: bool
+) -> Overload:
     extension = _starting.get()
     names = extension.names_at(address) if address and extension.names_at else None
     return _Described(
@@ -123,6 +125,7 @@ def describe(accepts: int, invoke: int, closure: int, address: int, result: str)
         disguise=extension.disguise,
         owner=extension.owner,
         address=address,
+        has_captures=has_captures,
         source_names=names or (),
     )
 

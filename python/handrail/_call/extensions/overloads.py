@@ -82,6 +82,7 @@ class Overload:
     owner: Any = None  # the loaded Program that has the user's code
     address: int = 0  # of that code, unless it is a lambda, which is part of `invoke`
     is_constructor: bool = False  # its result is the address of the object
+    has_captures: bool = False  # it is a lambda or other object that holds data
 
     def place(self) -> int:
         """Where its code is in the library, whose handle points at the address of its start."""

@@ -63,6 +63,27 @@ Tensor counted(Tensor x) {
     return scale(x, ++calls);
 }
 
+__device__ float ticks;
+__device__ const float steps[] = {1, 2};
+__constant__ float offsets[2];
+
+__device__ __noinline__ float next_tick() {
+    return ++ticks;
+}
+
+template <class T> static __global__ void tick_kernel(T *x) {
+    *x = next_tick();
+}
+
+__global__ void own_tick_kernel(float *x) {
+    static float own_ticks;
+    *x = ++own_ticks;
+}
+
+__global__ void step_kernel(float *x) {
+    x[threadIdx.x] += steps[threadIdx.x] + offsets[threadIdx.x];
+}
+
 Tensor read_back(Tensor x) {
     float count;
     cudaMemcpy(&count, block_sums(x).data_ptr(), sizeof count, cudaMemcpyDeviceToHost);
@@ -103,6 +124,18 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) {
     m.def("several", &several);
     m.def("late_write", &late_write);
     m.def("counted", &counted);
+    m.def("captured", [count = 0](Tensor x) mutable { return x + ++count; });
+    m.def("shared", [count = std::make_shared<int>()](Tensor x) { return x + ++*count; });
+    m.def("count_at", [](Tensor x, int64_t at) { return x + ++*reinterpret_cast<int64_t *>(at); });
+    m.def("tick", [](Tensor x) { tick_kernel<<<1, 1>>>(x.data_ptr<float>()); });
+    m.def("own_tick", [](Tensor x) { own_tick_kernel<<<1, 1>>>(x.data_ptr<float>()); });
+    m.def("step", [](Tensor x) { step_kernel<<<1, 2>>>(x.data_ptr<float>()); });
+    m.def("clear", [](Tensor counts, Tensor x, double if_positive) {
+        if (if_positive > 0)
+            cudaMemset(counts.data_ptr(), 0, counts.nbytes());
+        return scale(x, 2);
+    });
+    m.def("ones", [](Tensor x) { return torch::ones(x.sizes()); });
     m.def("read_back", &read_back);
     m.def("total", &total);
     m.def("relu", &rectify);

@@ -31,6 +31,8 @@ class Kind(NamedTuple):
 class Modes(NamedTuple):
     """The settings that the code's tensor operations follow. A compiled graph runs under others."""
 
+    default_dtype: torch.dtype
+    """It is the process's, so `entered` leaves it alone."""
     grad: bool = False
     autocast: tuple[torch.dtype | None, ...] = (None, None)
     """On the CPU and on GPUs."""
@@ -41,7 +43,7 @@ class Modes(NamedTuple):
             torch.get_autocast_dtype(each) if torch.is_autocast_enabled(each) else None
             for each in ("cpu", "cuda")
         ]
-        return Modes(torch.is_grad_enabled(), tuple(autocast))
+        return Modes(torch.get_default_dtype(), torch.is_grad_enabled(), tuple(autocast))
 
     def entered(self) -> contextlib.AbstractContextManager[Any]:
         """They are on from now, until the result is left."""

@@ -87,7 +87,7 @@ def call(function: Any, arguments: Any, named: dict[str, Any]) -> Any:
 
     tree = node((arguments, named))
     kinds = tuple(Kind(getattr(torch, x.dtype.name), device, x.ndim, False) for x in operands)
-    form = Form(function, tree, repr(tree), kinds, Modes())
+    form = Form(function, tree, repr(tree), kinds, Modes(torch.get_default_dtype()))
     shapes = tuple(tuple(x.shape) for x in operands)
     strides = tuple(tuple(math.prod(x[at + 1 :]) for at in range(len(x))) for x in shapes)
     outcome = rehearse(form, Numbers(shapes, strides, (), ()))

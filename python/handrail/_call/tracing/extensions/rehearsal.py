@@ -1,7 +1,9 @@
 """Runs an extension's host code on made-up tensors of the real sizes, without its kernels."""
 
 import contextlib
+import ctypes
 import functools
+import mmap
 import threading
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -22,11 +24,12 @@ from handrail._call.tracing.extensions.calls import (
     taken_apart,
 )
 from handrail._call.tracing.extensions.watching import Watcher, have_same_bits, refusal
-from handrail._call.tracing.trees import mapped
+from handrail._call.tracing.trees import leaves, mapped
 from handrail.errors import ArgumentError
 
 _aten = torch.ops.aten
 _INDICES = ("index", "indices", "target")
+_LEAST_ADDRESS = 2**40
 _PERIOD = 4093  # a prime, so that a tensor's rows differ
 _VARYING = "what it returns may depend on the values in its tensors"
 
@@ -178,6 +181,8 @@ def _check_code(function: Any) -> None:
     for overload in function._overloads:
         if overload.is_constructor or any("py::" in each.type for each in overload.parameters):
             raise refusal(function, "it makes or takes a Python object")
+        if overload.has_captures:
+            raise refusal(function, "it is a lambda that has captures, which outlast the call")
         if (reached := overload.obstacle()).startswith(("cudaMemcpy", "cuMemcpy")):
             why = f"it can call {reached}, where a trace can follow only a tensor's copy_()"
             raise refusal(function, why)
@@ -188,10 +193,25 @@ def _check_code(function: Any) -> None:
             raise refusal(function, why)
 
 
+def _is_address(x: object) -> bool:
+    """Whether memory is mapped there. A smaller integer may well be a size."""
+    if not isinstance(x, int) or not _LEAST_ADDRESS <= x < 2**64:
+        return False
+    page, one = ctypes.c_void_p(x - x % mmap.PAGESIZE), ctypes.c_size_t(1)
+    return bool(ctypes.CDLL(None).mincore(page, one, ctypes.create_string_buffer(1)) == 0)
+
+
 @functools.lru_cache(maxsize=4096)
 def rehearse(form: Form, numbers: Numbers) -> Outcome:
     """It runs on a thread of its own, where none of the tracer's modes is on."""
     _check_code(form.function)
+    if any(
+        map(
+            _is_address,
+            leaves(form.arguments([None] * len(form.kinds), numbers.integers, numbers.reals)),
+        )
+    ):
+        raise refusal(form.function, "it is given an address, and may change what is there")
     future: Future[Outcome] = Future()
 
     def work() -> None:

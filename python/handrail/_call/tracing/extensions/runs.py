@@ -54,10 +54,11 @@ class Run:
         ]
         sizes = (*integers, *(x.shape for x in tensors))
         # Only a comparison shows what host code or a library writes. A GPU's values cannot steer
-        # host code, so one comparison for these sizes is enough there.
+        # host code, so one comparison for each case is enough there.
+        case = (*sizes, *((x > 0) - (x < 0) for x in reals))
         is_new = (
             self._on_gpu
-            and sizes not in self._cleared
+            and case not in self._cleared
             and not torch.cuda.is_current_stream_capturing()
         )
         compared = self._on_cpu + self._on_gpu if is_new else self._on_cpu
@@ -70,10 +71,15 @@ class Run:
         for at, old in zip(compared, before, strict=True):
             if at in inspector.pointed_at and not have_same_bits(tensors[at].detach(), old):
                 inspector.write([at])
-        if is_new:
+        # An integer tensor of zeros, as in the rehearsal, would not have shown a cudaMemset.
+        if is_new and all(
+            old.is_floating_point() or at not in inspector.pointed_at or old.any()
+            for at, old in zip(compared, before, strict=True)
+            if not function._overloads[0].owner.binary.only_launches
+        ):
             if len(self._cleared) == _MOST_CLEARED:
                 self._cleared.clear()
-            self._cleared.add(sizes)
+            self._cleared.add(case)
         if (inspector.has_pointer or inspector.has_launched) and not self._has_pointer:
             raise _surprise(function, "takes a tensor's pointer, which it did not")
         tree, made = taken_apart(function, result, tensors)

@@ -19,6 +19,7 @@ from handrail.errors import ArgumentError
 
 _CONSTANTS = (str, bytes, torch.dtype, torch.device, torch.memory_format, torch.layout)
 _NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat, torch.SymBool)
+_NOT_ASKED = "An extension's call goes into a graph only with fullgraph=True."
 _compiling = threading.local()
 
 
@@ -94,13 +95,21 @@ def _plan_or_refusal(address: int, tree: Node) -> Any:
     )
     try:
         return tuple(planning.plan(function, tree, tensors, integers, floats))
-    except Exception as error:  # Between two graphs, the real call has its say.
+    except Exception as error:
         return f"{type(error).__name__}: {_explained(function, error)}"
+
+
+@tracing.constant
+def _may_break_graph() -> bool:
+    tracer = torch._dynamo.symbolic_convert.InstructionTranslator.current_tx()
+    return not (tracer.one_graph or torch._dynamo.utils._get_error_on_graph_break())
 
 
 def compiled(function: Any, arguments: Any, named: dict[str, Any]) -> Any:
     if not tracing.COMPILES:
         return tracing.between_graphs(tracing.TOO_OLD, function, (), arguments, named)
+    if _may_break_graph():  # That is always right, and a rehearsal can miss what the code does.
+        return tracing.between_graphs(_NOT_ASKED, function, (), arguments, named)
     values = leaves((arguments, named))
     if why := _obstacle(values):
         return tracing.between_graphs(why, function, (), arguments, named)

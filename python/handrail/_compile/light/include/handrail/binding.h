@@ -155,6 +155,7 @@ struct Callable {
     const void *address;         // of the user's function, unless it is a lambda
     const Parameter *parameters; // ends with an empty one
     std::string (*result)();
+    bool has_captures;
 };
 
 template <class R, class... A> struct Signature {
@@ -197,8 +198,13 @@ template <class R, class... A> struct Signature {
         const void *address = nullptr;
         if constexpr (std::is_pointer_v<F>)
             address = reinterpret_cast<const void *>(function);
-        return {&accepts, &invoke<F>, new F(std::move(function)),
-                address,  parameters, &Names::template of<Bare<R>>};
+        return {&accepts,
+                &invoke<F>,
+                new F(std::move(function)),
+                address,
+                parameters,
+                &Names::template of<Bare<R>>,
+                !std::is_pointer_v<F> && !std::is_empty_v<F>};
     }
 };
 
@@ -214,9 +220,10 @@ template <class T> int64_t address_of(T *pointer) {
 
 // Python's record of a callable, which binding:define or library:implement then takes.
 HR_AT_START inline Opaque describe(const Callable &callable) {
-    Opaque overload = HR_CALL(Opaque, "binding:describe", address_of(callable.accepts),
-                              address_of(callable.invoke), address_of(callable.closure),
-                              address_of(callable.address), callable.result());
+    Opaque overload =
+        HR_CALL(Opaque, "binding:describe", address_of(callable.accepts),
+                address_of(callable.invoke), address_of(callable.closure),
+                address_of(callable.address), callable.result(), callable.has_captures);
     for (const Parameter *each = callable.parameters; each->type; ++each)
         HR_CALL(void, "binding:add_parameter", overload, each->type(), address_of(each->accepts));
     return overload;
