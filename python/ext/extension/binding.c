@@ -245,7 +245,7 @@ static PyObject *choose_and_run(binding *self, PyObject *arguments, PyObject *ke
 }
 
 /* A tracer must be asked first, since the code would run on its real tensors and leave no trace. */
-static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
+static PyObject *offer_or_run(binding *self, PyObject *arguments, PyObject *keywords) {
     const int suspect =
         hrpy_watcher ? 0 : hrpy_check_untraced(hrpy_pytorch.framework, "", HRPY_ONLY_PLAIN);
     if (suspect) {
@@ -258,6 +258,23 @@ static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
         Py_DECREF(result);
     }
     return choose_and_run(self, arguments, keywords);
+}
+
+/* Between two graphs, torch.compile would compile each Python function that serves the code. */
+static PyObject *call(binding *self, PyObject *arguments, PyObject *keywords) {
+    PyObject *set = hrpy_pytorch.set_frame_compiler;
+    PyObject *compiler = PyObject_CallFunctionObjArgs(set, Py_None, NULL);
+    if (!compiler)
+        return NULL;
+    PyObject *result = offer_or_run(self, arguments, keywords);
+    if (compiler != Py_None) {
+        PyObject *type, *value, *traceback;
+        PyErr_Fetch(&type, &value, &traceback);
+        Py_XDECREF(PyObject_CallFunctionObjArgs(set, compiler, NULL));
+        PyErr_Restore(type, value, traceback);
+    }
+    Py_DECREF(compiler);
+    return result;
 }
 
 /* (arguments, convert) -> the position of the first that it refuses, or -1 */

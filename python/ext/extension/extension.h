@@ -11,6 +11,7 @@ typedef struct hrpy_torch {
     PyTypeObject *tensor_type, *parameter_type;
     PyObject *constants, *describe, *simplify, *resolve, *resolve_for_cpu, *current_stream;
     PyObject *error_classes, *has_function_mode, *without_overrides, *libraries;
+    PyObject *set_frame_compiler;
     const hrpy_framework *framework;
 } hrpy_torch;
 

@@ -245,6 +245,7 @@ static PyObject *prepare(PyObject *module, PyObject *given) {
                         .error_classes = hrpy_get(given, "error_classes"),
                         .has_function_mode = hrpy_get(given, "has_function_mode"),
                         .without_overrides = hrpy_get(given, "without_overrides"),
+                        .set_frame_compiler = hrpy_get(given, "set_frame_compiler"),
                         .libraries = hrpy_get(given, "libraries"),
                         .constants = hrpy_get(given, "constants"),
                         .describe = hrpy_get(given, "describe"),

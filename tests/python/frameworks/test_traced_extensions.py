@@ -104,6 +104,7 @@ def test_usual_lengths_are_learnt(length):
 def test_a_recorded_graph_replays(mode, device):
     work, first = everything(extension(device)), torch.randn(5, 3, device=device)
     if mode == "export":
+        pytest.importorskip("torch", minversion="2.11")
         module = type("Work", (torch.nn.Module,), {"forward": lambda _, x: work(x)})()
         graph = torch.export.export(module, (first,), strict=False).module()
     else:
@@ -232,6 +233,17 @@ def test_without_fullgraph_a_call_is_as_it_is_outside():
     found = torch.compile(work, backend="aot_eager")(x)
     close(found, work(x))
     assert type(found[2]) is float
+
+
+def test_only_the_callers_code_is_compiled_around_a_call():
+    axpy, x = extension().axpy, torch.ones(4)
+
+    def work(x):
+        return axpy(x.sin(), hr.output(copy=x), 2).cos()
+
+    (frames := torch._dynamo.utils.counters["frames"]).clear()
+    close(torch.compile(work, backend="eager")(x), work(x))
+    assert frames["total"] == 2  # before the call, and after it
 
 
 def test_a_kernel_may_read_constants():

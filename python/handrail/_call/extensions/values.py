@@ -139,6 +139,7 @@ def prepare() -> None:
             error_classes=_ERROR_CLASSES,
             has_function_mode=torch._C._is_torch_function_mode_enabled,
             without_overrides=torch._C.DisableTorchFunction,
+            set_frame_compiler=torch._C._dynamo.eval_frame.set_eval_frame,
             libraries=libraries,
             sample=torch.Tensor.__new__(torch.Tensor),
             constants=_Constants({n << 8 | tag: each for each, (tag, n) in _NUMBERS.items()}),
