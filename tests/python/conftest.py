@@ -59,6 +59,14 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(reason=reason))
 
 
+@pytest.fixture(autouse=True)
+def _narrow_jax_afterwards():
+    """backends.Jax turns 64-bit types on for the process, which the next test must not see."""
+    yield
+    if jax := sys.modules.get("jax"):
+        jax.config.update("jax_enable_x64", False)
+
+
 @pytest.fixture(params=backends.ALL)
 def backend(request):
     return request.param()

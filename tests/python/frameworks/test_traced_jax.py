@@ -18,14 +18,6 @@ pytestmark = needs_cxx
 X = np.array([1.5, -2.25, 3.75, 4], np.float32)
 
 
-@pytest.fixture(autouse=True)
-def narrow():
-    before = jax.config.jax_enable_x64
-    jax.config.update("jax_enable_x64", False)
-    yield
-    jax.config.update("jax_enable_x64", before)
-
-
 @pytest.fixture(params=DEVICES)
 def device(request):
     with jax.default_device(jax.devices(request.param)[0]):
