@@ -1,5 +1,6 @@
 import contextlib
 import functools
+import gc
 import os
 import resource
 import subprocess
@@ -65,6 +66,15 @@ def _narrow_jax_afterwards():
     yield
     if jax := sys.modules.get("jax"):
         jax.config.update("jax_enable_x64", False)
+
+
+@pytest.fixture(autouse=True)
+def _hold_garbage_on_the_fake(request):
+    """Freeing an earlier test's array runs the fake's queued work, and shows in its counts."""
+    if request.node.get_closest_marker("fake"):
+        gc.disable()
+    yield
+    gc.enable()
 
 
 @pytest.fixture(params=backends.ALL)
