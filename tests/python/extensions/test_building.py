@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import sys
 import warnings
 from unittest import mock
@@ -52,6 +53,21 @@ def test_it_takes_pytorchs_arguments(name):
     assert [(x.name, x.default) for x in found.values() if x.name in wanted] == [
         (x.name, x.default) for x in wanted.values()
     ]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "named", "seen"),
+    [(0, None, "9.0"), (0, "", "9.0"), (0, "native", "9.0"), (0, "8.0", "8.0"), (1, None, None)],
+)
+def test_pytorchs_builder_has_an_architecture_with_no_gpu(pytorchs, monkeypatch, gpus, named, seen):
+    variable = "TORCH_CUDA_ARCH_LIST"
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.delenv(variable, raising=False)
+    if named is not None:
+        monkeypatch.setenv(variable, named)
+    pytorchs.side_effect = lambda **_: os.environ.get(variable)
+    assert load_inline("unbuilt", "", "", headers="torch") == seen
+    assert os.environ.get(variable) == named
 
 
 def test_inline_code():

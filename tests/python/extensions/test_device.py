@@ -155,7 +155,9 @@ def module(extension):
     return extension("", SOURCE)
 
 
-def test_a_cuda_error_is_raised_as_pytorch_raises_it(module):
+def test_a_cuda_error_is_raised_as_pytorch_raises_it(module, extension):
+    if extension.keywords["headers"] == "torch" and not torch.cuda.is_available():
+        pytest.skip("PyTorch's own check needs a real GPU")
     module.check(0)
     with pytest.raises(RuntimeError, match=r"^CUDA error: "):
         module.check(1)

@@ -1,18 +1,20 @@
 """Chooses between the light headers and PyTorch's own builder."""
 
+import contextlib
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from handrail._call.extensions import binding, loading
 from handrail._call.load import origins, warning
-from handrail._compile import cache
+from handrail._compile import cache, devices
 from handrail._compile.request import Request
 from handrail.errors import ArgumentError, CompileError
 
 _NOT_LIGHT = ("sycl_sources", "with_sycl", "is_standalone")
+_ARCHITECTURES = "TORCH_CUDA_ARCH_LIST"
 _ONLY_LIGHT = "Kernels run on the CPU only with the light headers."
 
 
@@ -56,7 +58,27 @@ def load(
     function = getattr(cpp_extension, builder)
     # `handrail run --extensions` hides PyTorch's function.
     copies = {name: _for_pytorch(each) for name, each in arguments.items()}
-    return getattr(function, "handrail_replaced", function)(**copies)
+    with _an_architecture():
+        return getattr(function, "handrail_replaced", function)(**copies)
+
+
+@contextlib.contextmanager
+def _an_architecture() -> Iterator[None]:
+    """With no GPU to ask and none named, PyTorch's builder raises a bare IndexError."""
+    import torch
+
+    named = os.environ.get(_ARCHITECTURES)
+    if named not in (None, "", "native") or torch.cuda.device_count():
+        yield
+        return
+    os.environ[_ARCHITECTURES] = f"{devices.number(devices.ARCHITECTURE_WITHOUT_GPU) / 10}"
+    try:
+        yield
+    finally:
+        if named is None:
+            os.environ.pop(_ARCHITECTURES, None)
+        else:
+            os.environ[_ARCHITECTURES] = named
 
 
 def _for_pytorch(argument: object) -> object:
