@@ -35,11 +35,15 @@ def test_instructions_of_newer_gpus():
 @pytest.mark.gpu
 @pytest.mark.parametrize("group", [*GROUPS, "more programs"])
 def test_both_devices_agree(group):
-    """The table needs sm_90 or later."""
+    """The table needs sm_90 or later.
+
+    ptxas 13.0's optimiser has faults of its own. It merges a conversion with the one before it
+    where that changes the value, and in a large kernel `set` gives it 1 for 1.0.
+    """
     cases = GROUPS.get(group) or [programs.program(seed) for seed in range(100, 400)]
     given, ours = on_cpu(cases, rows=512)
     theirs = driver.DeviceArray.of(np.zeros_like(ours))
-    module = loading.load(source=table.source(cases), device="cuda")
+    module = loading.load(source=table.source(cases), device="cuda", flags=["-Xptxas", "-O0"])
     module.table[ours.shape](driver.DeviceArray.of(given), theirs)
     assert table.differences(cases, given, ours, theirs.get()) == []
 

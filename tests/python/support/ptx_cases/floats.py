@@ -174,9 +174,11 @@ def _nan_between(a, result, source):
     """To and from doubles, and from bfloat16 to float, a NaN keeps its sign and payload."""
     if source == "bf16" and result == "f32":
         return a << 16
-    if source == "f64" and result == "f32":
-        return a >> 63 << 31 | 0x7FC00000 | a >> 29 & 0x3FFFFF
-    return FORMATS[result].bits(math.nan)
+    form = FORMATS[result]
+    if source == "f64" != result:
+        payload = (a | 1 << 51) % 2**52 >> 52 - form.fraction
+        return (a >> 63) * form.sign | form.most + 1 | payload
+    return form.bits(math.nan)
 
 
 def _converted(op, a):
@@ -198,10 +200,7 @@ def _converted(op, a):
         return int(clamp(value, result))
     if value != value and "sat" not in words:
         return _nan_between(a, result, source)
-    if flushes and source == "f64" and abs(value) < 1:
-        is_tiny = _finished(value * 2, "f32", words[:1]) % 2**31 < 1 << 24
-        value = math.copysign(0, value) if is_tiny else value
-    return _finished(value, result, [word for word in words if word != "ftz"])
+    return _finished(value, result, [each for each in words if each != "ftz" or source == "f64"])
 
 
 def _conversions():

@@ -59,7 +59,8 @@ class Format(NamedTuple):
         code = (power + self.bias - 1 << self.fraction) + steps
         stays_finite = finite or mode in ("rz", "rp" if value < 0 else "rm")
         code = min(code, self.most + (not stays_finite))
-        return self.sign * (value < 0) | (0 if ftz and code < 1 << self.fraction else code)
+        is_tiny = ftz and self.bits(2 * exact, mode) & self.nan < 2 << self.fraction
+        return self.sign * (value < 0) | (0 if is_tiny else code)
 
 
 FORMATS = {

@@ -86,9 +86,20 @@ def _pool(kind):
     return edges + [each | draw.choice((0, form.sign)) for each in others]
 
 
+def _near_underflow(kind):
+    """Rows whose product, quotient or reciprocal is just under the least normal number."""
+    form = FORMATS[kind.removesuffix("x2")]
+    one, least = form.bits(1.0), 1 << form.fraction
+    rows = [[one - 1, least, 0], [one - 2, least + 1, 0], [least, one + 1, 0]]
+    rows += [[2 * least - 1, one + least, 0], [2 * one - least + 1, one, 0]]
+    return [*rows, *([first | form.sign, *rest] for first, *rest in rows)]
+
+
 def inputs(case, rows=ROWS):
     draw, pools = random.Random(case.code), [_pool(kind) for kind in case.sources]
     edges = [list(each) for each in itertools.product(*(pool[:8] for pool in pools[:2]))]
+    if re.match(r"(mul|fma|div|rcp)\.r.\.ftz", case.code):
+        edges += [row[: len(pools)] for row in _near_underflow(case.sources[0])]
     starts = edges + [[] for _ in range(rows - len(edges))]
     return [row + [draw.choice(pool) for pool in pools[len(row) :]] for row in starts]
 

@@ -88,6 +88,9 @@ def _of_double(op: Reading, result: str) -> str:
         value = f"(float){value}"
     else:
         value = call("round", value, 0, mode("odd" if result in HALVES else rounding))
+    if result in HALVES and not op.option("sat"):
+        [narrowed] = _narrowed(op, [value], result, rounding)
+        return op.put(call("keeping_nan", narrowed, value, 10 if result == "f16" else 7), result)
     return _finished(op, value, result, rounding, is_exact=True)
 
 

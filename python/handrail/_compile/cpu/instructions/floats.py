@@ -39,6 +39,7 @@ def _each_lane(
     for sources in zip(*(lanes(op, at + 1, kind, flush) for at in range(count)), strict=True):
         value = call(clamp, compute(*sources)) if clamp else compute(*sources)
         if kind in HALVES:
+            value = call("unless_tiny_f16", value) if flush and element == "f16" else value
             value = call(f"to_{element}", value, mode("rn"))
         flusher = f"ftz_{element}" if kind in HALVES else "ftz"
         results.append(call(flusher, value) if flush else value)
@@ -48,8 +49,6 @@ def _each_lane(
 
 
 def _rounded(name: str, element: str, rounding: str, *sources: str) -> str:
-    if name == "rcp":
-        name, sources = "div", ("1", *sources)
     if name == "sub" and rounding != "rn":
         name, sources = "add", (sources[0], f"-{sources[1]}")
     if name == "fma" and element in HALVES:
@@ -75,12 +74,22 @@ def _arithmetic(op: Reading) -> str:
     if kind == "f32" and name in ("div", "rcp", "sqrt"):
         allowed = (*allowed, "full" if name == "div" else "approx")
     rounding = op.option(*allowed) if name in ("add", "sub", "mul") else op.choice(*allowed)
+    # Only these can be rounded up to the least normal number, and must then have a GPU's bits.
+    is_exact = name in ("mul", "fma") or (name in ("div", "rcp") and rounding in ROUNDINGS)
+    may_round_up = is_exact and element == "f32" and op.has("ftz")
     rounding = rounding if rounding in ROUNDINGS else "rn"
     clamps = ("sat",) * (name in ("add", "sub", "mul", "fma") and kind in ("f32", "f16", "f16x2"))
     clamps += ("relu",) * (name == "fma" and kind in HALVES)
-    return _each_lane(
-        op, kind, _ARITY[name], lambda *x: _rounded(name, element, rounding, *x), clamps
-    )
+
+    def compute(*sources: str) -> str:
+        operation, sources = ("div", ("1", *sources)) if name == "rcp" else (name, sources)
+        result = _rounded(operation, element, rounding, *sources)
+        if not may_round_up:
+            return result
+        doubled = (x if at == 1 else f"(2 * {x})" for at, x in enumerate(sources))
+        return call("unless_tiny", result, _rounded(operation, element, rounding, *doubled))
+
+    return _each_lane(op, kind, _ARITY[name], compute, clamps)
 
 
 def _approximate(op: Reading) -> str:

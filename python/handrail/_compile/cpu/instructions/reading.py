@@ -125,6 +125,10 @@ class Reading:
         self._types_read += 1
         return self.types[self._types_read - 1]
 
+    def has(self, modifier: str) -> bool:
+        """Unlike `option`, this leaves the modifier to be read."""
+        return modifier in self._modifiers
+
     def option(self, *allowed: str) -> str:
         """Whichever of these modifiers it has, or ""."""
         found = next((word for word in self._modifiers if word in allowed), "")

@@ -31,6 +31,12 @@ PTX_INLINE float ptx_ftz(float a) {
     return ptx_f32(bits & 0x7f800000 ? bits : bits & 0x80000000);
 }
 
+/* .ftz flushes a result that would be subnormal if it were rounded to a float's full precision.
+   `doubled` is the same operation's result for twice the value, which has that precision. */
+PTX_INLINE float ptx_unless_tiny(float result, float doubled) {
+    return __builtin_fabsf(doubled) < 0x1p-125f ? __builtin_copysignf(0, result) : result;
+}
+
 PTX_INLINE float ptx_sat(float a) {
     return a > 0 ? (a < 1 ? a : 1) : 0;
 }

@@ -80,6 +80,17 @@ PTX_INLINE uint16_t ptx_ftz_bf16(uint16_t bits) {
     return bits & 0x7f80 ? bits : bits & 0x8000;
 }
 
+/* As ptx_unless_tiny, for a float that is about to be rounded to the nearest half. */
+PTX_INLINE float ptx_unless_tiny_f16(float a) {
+    return __builtin_fabsf(a) < 0x1.ffep-15f ? __builtin_copysignf(0, a) : a;
+}
+
+/* A NaN that comes from a double keeps its sign, and the first `m` bits of its payload. */
+PTX_INLINE uint16_t ptx_keeping_nan(uint16_t narrowed, float a, int m) {
+    uint32_t bits = ptx_bits_f32(a);
+    return a == a ? narrowed : (bits >> 16 & 0x8000) | (bits >> (23 - m) & 0x7fff) | 0x7c00;
+}
+
 /* A bare exponent, with no sign or zero. */
 PTX_INLINE float ptx_ue8m0(uint8_t bits) {
     return ptx_f32(bits == 0xff ? 0x7fffffff : bits ? (uint32_t)bits << 23 : 0x400000);

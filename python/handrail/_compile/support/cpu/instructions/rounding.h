@@ -23,11 +23,10 @@ PTX_INLINE float ptx_round(double a, double tail, int mode) {
     return ptx_f32(bits + ptx_correction(bits >> 31, bits & 1, rest > 0, rest < 0, mode));
 }
 
-/* A result is flushed if it would be subnormal when rounded to a float's full precision. */
 PTX_INLINE float ptx_round_ftz(double a, int mode) {
     float scaled = mode == PTX_RN ? (float)(a * 2) : ptx_round(a * 2, 0, mode);
     float rounded = mode == PTX_RN ? (float)a : ptx_round(a, 0, mode);
-    return __builtin_fabsf(scaled) < 0x1p-125f ? __builtin_copysignf(0, rounded) : rounded;
+    return ptx_unless_tiny(rounded, scaled);
 }
 
 PTX_INLINE float ptx_round_sum(double a, double b, int mode) {
