@@ -46,9 +46,9 @@ def test_axpy(mod, gpu):
 
 def test_jax_arrays_are_only_read(mod, torch):
     x, y = backends.Jax("gpu").put(floats([1, 2])), torch.zeros(2, device="cuda")
-    with pytest.raises(hr.ArgumentError, match="from is read-only or immutable"):
-        mod.copy[1, 2](x, y, 2)
-    mod.copy.declare(reads=["from"])[1, 2](x, y, 2)
+    with pytest.raises(hr.ArgumentError, match="to is read-only or immutable"):
+        mod.copy[1, 2](y, x, 2)
+    mod.copy[1, 2](x, y, 2)
     assert y.tolist() == [1, 2]
 
 
