@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import bundles
+from handrail import _native
 from handrail._compile.tools import locate
 
 torch = pytest.importorskip("torch")
@@ -169,6 +170,22 @@ def test_other_code_goes_to_pytorch(build, capsys):
     assert "one is built by PyTorch, so its calls are not checked" in capsys.readouterr().err
     assert build("// TORCH_LIBRARY alone") == ["one", "one"]
     assert "must be loaded as a shared library" in capsys.readouterr().err
+
+
+def test_pytorchs_builder_has_architectures_with_no_gpu(build, monkeypatch):
+    import torch
+    from torch.utils import cpp_extension
+
+    variable, seen = "TORCH_CUDA_ARCH_LIST", []
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(_native, "gpu_architectures", tuple)
+    monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setattr(
+        cpp_extension.BuildExtension, "build_extensions", lambda _: seen.append(os.getenv(variable))
+    )
+    build("", headers="torch")
+    assert seen == ["8.0;9.0"]
+    assert variable not in os.environ
 
 
 def test_a_module_of_the_users_is_not_overwritten(build, tmp_path):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from handrail._call.extensions import binding, loading
@@ -58,12 +58,12 @@ def load(
     function = getattr(cpp_extension, builder)
     # `handrail run --extensions` hides PyTorch's function.
     copies = {name: _for_pytorch(each) for name, each in arguments.items()}
-    with _an_architecture():
+    with architectures_without_gpu([devices.ARCHITECTURE_WITHOUT_GPU]):
         return getattr(function, "handrail_replaced", function)(**copies)
 
 
 @contextlib.contextmanager
-def _an_architecture() -> Iterator[None]:
+def architectures_without_gpu(architectures: Sequence[str]) -> Iterator[None]:
     """With no GPU to ask and none named, PyTorch's builder raises a bare IndexError."""
     import torch
 
@@ -71,7 +71,7 @@ def _an_architecture() -> Iterator[None]:
     if named not in (None, "", "native") or torch.cuda.device_count():
         yield
         return
-    os.environ[_ARCHITECTURES] = f"{devices.number(devices.ARCHITECTURE_WITHOUT_GPU) / 10}"
+    os.environ[_ARCHITECTURES] = ";".join(f"{devices.number(x) / 10}" for x in architectures)
     try:
         yield
     finally:

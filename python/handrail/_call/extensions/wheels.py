@@ -11,6 +11,7 @@ from setuptools import Extension, errors
 from torch.utils import cpp_extension
 
 from handrail._bundles import building
+from handrail._call.extensions import fallback
 from handrail._compile import devices
 from handrail._compile.light import options
 from handrail._compile.request import (
@@ -68,7 +69,8 @@ class BuildExtension(cpp_extension.BuildExtension):  # type: ignore[misc]
         for each in self.extensions:
             _remove_bundle(self._built(each.name))
         if self.extensions:
-            super().build_extensions()
+            with fallback.architectures_without_gpu(building.architectures(())):
+                super().build_extensions()
             return
         with contextlib.suppress(errors.ModuleError):  # An old setuptools may lack this command.
             wheel = self.distribution.get_command_obj("bdist_wheel")
