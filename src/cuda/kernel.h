@@ -5,7 +5,7 @@
 #include "cuda/kernels/arguments.h"
 
 #define HRI_THREADS_PER_MULTIPROCESSOR 2048
-#define HRI_KERNEL_SETTINGS 8
+#define HRI_KERNEL_SETTINGS 9
 
 /* A file, by its path from src, whose entry point is `run`, and the macros that specialise it.
  * Both are static strings. */

@@ -51,6 +51,11 @@ HRI_INLINE element<Code> *address(const hri_view &view, int64_t batch, int64_t r
            (batch * view.batch_stride + row * view.row_stride + col * view.col_stride);
 }
 
+// Adjacent values that move together, and so must be aligned together.
+template <class T, int Count> struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) pack {
+    T at[Count];
+};
+
 // The element as a built-in number.
 template <class T> HRI_INLINE T value(T x) {
     return x;

@@ -9,6 +9,10 @@ HRI_INLINE float half_bits_to_float(uint16_t bits) {
     return value;
 }
 
+HRI_INLINE void prefetch(const void *global) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
 // 1 / sqrt(value) to 2 ulp, in one instruction. A denormal counts as 0.
 HRI_INLINE float rough_inverse_root(float value) {
     float inverse;

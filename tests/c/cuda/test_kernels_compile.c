@@ -5,13 +5,14 @@
 #include "core/types.h"
 #include "cuda/kernel.h"
 #include "ops/gradient/kernels/arguments.h"
+#include "ops/matmul/kernels/arguments.h"
 
-#define GRADIENT(src, wide, layout, channels, stencil, combine)                                    \
+#define GRADIENT(src, wide, layout, channels, skew, stencil, combine)                              \
     {                                                                                              \
         "ops/gradient/kernels/gradient.cu", {                                                      \
             {"SRC", src}, {"WIDE", wide}, {"IN_DOUBLE", (src) == HRI_FLOAT64}, {"LAYOUT", layout}, \
                 {"PIXELS", (layout) == HRI_ANY_STRIDES ? 1 : 4}, {"CHANNELS", channels},           \
-                {"STENCIL", stencil}, {                                                            \
+                {"SKEW", skew}, {"STENCIL", stencil}, {                                            \
                 "COMBINE", combine                                                                 \
             }                                                                                      \
         }                                                                                          \
@@ -24,6 +25,7 @@ static const hri_kernel kernels[] = {
       {"IN_DOUBLE", 0},
       {"LAYOUT", HRI_INTERLEAVED},
       {"PIXELS", 1},
+      {"SKEW", 0},
       {"CHANNELS", 3},
       {"STENCIL", HR_SOBEL},
       {"COMBINE", HR_COMBINE_DIZENZO}}},
@@ -43,7 +45,12 @@ static const hri_kernel kernels[] = {
     {"ops/matmul/kernels/range.cu", {{"SRC", HRI_UINT64}}},
     {"ops/matmul/kernels/split.cu", {{"SRC", HRI_INT64}, {"LIMBS", 8}}},
     {"ops/matmul/kernels/fused.cu",
-     {{"A", HRI_INT32}, {"B", HRI_BOOL}, {"OUT", HRI_INT32}, {"ROWS", 16}}},
+     {{"A", HRI_INT32},
+      {"B", HRI_BOOL},
+      {"OUT", HRI_INT32},
+      {"ROWS", 16},
+      {"A_RUNS", HRI_RUNS_OF_TERMS},
+      {"B_RUNS", HRI_RUNS_OF_LINES}}},
     {"ops/matmul/kernels/tally.cu", {{"SRC", HRI_COMPLEX64}}},
     {"ops/matmul/kernels/survey.cu", {{"SRC", HRI_FLOAT32}}},
     {"ops/matmul/kernels/reduce.cu", {{"SRC", HRI_FLOAT32}, {"MODULI", 13}, {"BITS", 49}}},
@@ -58,9 +65,9 @@ static const hri_kernel kernels[] = {
       {"SUM", HRI_INT128},
       {"OUT", HRI_INT128},
       {"LANES", HRI_WARP}}},
-    GRADIENT(HRI_BFLOAT16, 0, HRI_INTERLEAVED, 3, HR_SOBEL, HR_COMBINE_MAX),
-    GRADIENT(HRI_UINT8, 0, HRI_PLANAR, 3, HR_SCHARR, HR_COMBINE_LUMA),
-    GRADIENT(HRI_FLOAT64, 1, HRI_ANY_STRIDES, 0, HR_CENTRAL, HR_COMBINE_DIZENZO),
+    GRADIENT(HRI_BFLOAT16, 0, HRI_INTERLEAVED, 3, 1, HR_SOBEL, HR_COMBINE_MAX),
+    GRADIENT(HRI_UINT8, 0, HRI_PLANAR, 3, 0, HR_SCHARR, HR_COMBINE_LUMA),
+    GRADIENT(HRI_FLOAT64, 1, HRI_ANY_STRIDES, 0, 0, HR_CENTRAL, HR_COMBINE_DIZENZO),
 };
 
 int main(void) {

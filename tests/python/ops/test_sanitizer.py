@@ -52,6 +52,9 @@ def work():
         for m, order in [(13, "C"), (67, "F")]:
             with route(name):
                 hr.matmul(array((m, 1101), dtype, order), array((1101, 131), dtype, order)).get()
+    for order in "CF":
+        with route("fused limbs"):
+            hr.matmul(array((70, 76), "int32", order), array((76, 66), "int32", order)).get()
     hr.matmul(array((515, 13), "int32"), array((13, 1027), "int32")).get()
     product = hr.matmul(array((33, 47), "int8"), array((47, 5), "complex64"), dtype="complex128")
     hr.view(product)[::2, 1:].to_numpy()
@@ -69,6 +72,8 @@ def work():
                 pulled = array(images.shape, dtype)
                 GRADIENT_BACKWARD.run((images, *planes), pulled, {**keywords, "combine": "dizenzo"})
                 pulled.get()
+    for width, dtype in [(1021, "uint8"), (1022, "float16"), (1023, "float32")]:
+        hr.rgb_gradient(array((3, 1371, width, 3), dtype))[0].get()
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 // A thread walks down a strip of rows and keeps the last three in registers, so each row is read
 // about once. Where it can, it takes 4 adjacent PIXELS with aligned loads and stores, and the pixel
 // on either side comes from the L1 cache, where its neighbour's load has put it. Otherwise it takes
-// one column.
+// one column. Rows of another width can still be taken by fours with a SKEW: see cuda/launch.c.
 #include "ops/gradient/kernels/gradient_rows.cuh"
 
 // As many blocks at once, and as many loads under way, as fit without spilling registers.
@@ -12,6 +12,8 @@ constexpr int blocks = pixels > 1 && channels == 1
                            : (pixels == 1 ? 4 : 2) / (IN_DOUBLE || planes > 3 ? 2 : 1);
 
 constexpr pace pace_that_fits() {
+    if (skew && (SRC == HRI_FLOAT32 || reach > 2) && planes > 1)
+        return ONE_AHEAD;
     if (pixels == 1 && WIDE && SRC == HRI_BFLOAT16 && planes == 3)
         return ONE_AHEAD;
     if (pixels == 1)
@@ -23,6 +25,9 @@ constexpr pace pace_that_fits() {
 }
 
 constexpr pace loads = pace_that_fits();
+// Threads with float32 images have enough bytes under way without it.
+constexpr int lead =
+    layout == HRI_INTERLEAVED && (IN_DOUBLE || (pixels > 1 && SRC != HRI_FLOAT32)) ? 4 : 0;
 constexpr bool picks_a_float = COMBINE != HRI_DIZENZO && !IN_DOUBLE && channels;
 
 // Scaling changes no result while the greatest strength lies between these, or where all is flat.
@@ -61,7 +66,7 @@ HRI_INLINE hri_pixel_gradient gradient_of(const hri_gradient_arguments &p, Slope
 // Stores a thread's pixels, and moves `to` down a row.
 template <class Slopes>
 HRI_INLINE void store(const hri_gradient_arguments &p, spot<result> (&to)[3], Slopes slopes_at) {
-    pack<element<result>> out[3];
+    group<element<result>> out[3];
 #pragma unroll
     for (int x = 0; x < pixels; x++) {
         const hri_pixel_gradient g = gradient_of(p, [&](offset c) { return slopes_at(x, c); });
@@ -71,15 +76,33 @@ HRI_INLINE void store(const hri_gradient_arguments &p, spot<result> (&to)[3], Sl
     }
 #pragma unroll
     for (int i = 0; i < 3; i++) {
-        *(pack<element<result>> *)address<result>(p.out[i], to[i]) = out[i];
+        *(group<element<result>> *)address<result>(p.out[i], to[i]) = out[i];
         to[i] += (offset)p.out[i].row_stride;
     }
+}
+
+// The two side columns come first, and then the rows. Past those, the image is beyond the batch.
+HRI_INLINE place frame_pixel(const hri_gradient_arguments &p, offset index) {
+    const offset batch = (offset)p.shape.batch, rows = (offset)p.shape.rows,
+                 cols = (offset)p.shape.cols;
+    if (index < 2 * batch * rows) {
+        const offset image = divided(index / 2, rows);
+        return {image, index / 2 - image * rows, index % 2 * (cols - 1)};
+    }
+    index -= 2 * batch * rows;
+    const offset line = divided(index, cols), col = index - line * cols,
+                 edge = line - HRI_FRAME_EXTRA_ROWS;
+    if (edge >= 0)
+        return {edge / 2, edge % 2 * (rows - 1), col};
+    return line == 0 ? place{0, 1, col} : place{batch - 1, rows - 1 - line, col};
 }
 
 extern "C" __global__ void __launch_bounds__(HRI_BLOCK, blocks)
     run(const HRI_GRID_CONSTANT hri_gradient_arguments p) {
     // Even one thread for each pixel of the largest GPU's memory fits one grid.
-    const place corner = corner_of(p, (offset)blockIdx.x * blockDim.x + threadIdx.x, pixels);
+    const offset index = (offset)blockIdx.x * blockDim.x + threadIdx.x;
+    const place corner =
+        pixels == 1 && p.frame ? frame_pixel(p, index) : corner_of(p, index, pixels);
     if (corner.image >= (offset)p.shape.batch)
         return;
     spot<result> to[3];
@@ -87,7 +110,7 @@ extern "C" __global__ void __launch_bounds__(HRI_BLOCK, blocks)
     for (int i = 0; i < 3; i++)
         to[i] = spot_of<result>(p.out[i], corner);
     const int count = (int)least(p.strip_rows, (offset)p.shape.rows - corner.row);
-    for_each_row<false, loads>(
-        p, cursor_at(p, corner), corner.row, count, [](bool) { return 0; },
+    for_each_row<false, loads, lead>(
+        p, cursor_at(p, corner), corner.row, count, [](bool, bool) { return 0; },
         [&](auto slopes_at, int) { store(p, to, slopes_at); });
 }

@@ -15,6 +15,7 @@ constexpr int summed = COMBINE == HRI_LUMA ? 1 : written;
 constexpr int warps = HRI_BLOCK / HRI_WARP;
 constexpr int strip_cols = HRI_ADJOINT_LANES * pixels;
 constexpr pace loads = WIDE ? TWO_LATE : pixels > 1 && planes == 3 ? ONE_AHEAD : TWO_AHEAD;
+constexpr int lead = layout == HRI_INTERLEAVED && !WIDE && !IN_DOUBLE ? 2 : 0;
 
 // The derivatives of the slopes in one row, or their running sums.
 struct pulled_row {
@@ -26,12 +27,14 @@ struct incoming {
 };
 
 HRI_INLINE incoming fetch_incoming(const hri_gradient_arguments &p, spot<SRC> (&from)[3],
-                                   bool moves) {
+                                   bool moves, bool leads) {
     incoming d;
 #pragma unroll
     for (int i = 0; i < 3; i++) {
         from[i] += moves * (offset)p.out[i].row_stride;
         d.at[i] = *(const raw_pack *)address<SRC>(p.out[i], from[i]);
+        if (leads)
+            prefetch(address<SRC>(p.out[i], from[i] + lead * (offset)p.out[i].row_stride));
     }
     return d;
 }
@@ -100,8 +103,8 @@ HRI_INLINE writer writer_at(const hri_gradient_arguments &p, place corner, offse
 
 HRI_INLINE void write_row(const hri_gradient_arguments &p, writer &w, const pulled_row &sums,
                           const hri_axis_taps (&across)[pixels]) {
-    __shared__ pack<hri_real> exchange[warps][HRI_WARP * written];
-    pack<hri_real> *values = exchange[threadIdx.x / HRI_WARP], own[written];
+    __shared__ group<hri_real> exchange[warps][HRI_WARP * written];
+    group<hri_real> *values = exchange[threadIdx.x / HRI_WARP], own[written];
 #pragma unroll
     for (int i = 0; i < summed; i++) {
         auto share = [&](int x, hri_real hri_taps::*side) {
@@ -128,12 +131,12 @@ HRI_INLINE void write_row(const hri_gradient_arguments &p, writer &w, const pull
 #pragma unroll
     for (int i = 0; i < written; i++) {
         if (i < w.stores) {
-            const pack<hri_real> totals = values[w.source + i * w.source_step];
-            pack<element<SRC>> out;
+            const group<hri_real> totals = values[w.source + i * w.source_step];
+            group<element<SRC>> out;
 #pragma unroll
             for (int x = 0; x < pixels; x++)
                 out.at[x] = rounded<SRC>(totals.at[x]);
-            *(pack<element<SRC>> *)(address<SRC>(p.d_images, w.to) + i * w.step) = out;
+            *(group<element<SRC>> *)(address<SRC>(p.d_images, w.to) + i * w.step) = out;
         }
     }
     __syncwarp();
@@ -174,10 +177,12 @@ HRI_INLINE void pull_strip(const hri_gradient_arguments &p, place corner, offset
     cursor from = cursor_at(p, top);
     if (Inner && layout == HRI_INTERLEAVED)
         from = {from.body, from.body - channels, from.body + pixels * channels};
-    auto fetch_planes = [&](bool moves) { return fetch_incoming(p, planes_at, moves); };
+    auto fetch_planes = [&](bool moves, bool leads) {
+        return fetch_incoming(p, planes_at, moves, leads);
+    };
     pulled_row above = {}, level = {};
     int step = 0;
-    for_each_row<Inner, loads>(
+    for_each_row<Inner, loads, lead>(
         p, from, top.row, count, fetch_planes, [&](auto slopes_at, incoming d) {
             const bool is_first = starts_image && step == 0, is_last = !Inner && step == count - 1;
             const pulled_row row = pull_row(p, d, first_channel, x == wanted, slopes_at);

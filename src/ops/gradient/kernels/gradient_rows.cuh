@@ -1,6 +1,8 @@
 // How the gradient's two kernels read rows of an image of type SRC, and blend its channels.
 // CHANNELS is 1 to 4, or 0 for a count known only at run time, which keeps nothing in registers.
 // Unless WIDE is set, 32 bits hold any thread's number, and any offset within an array.
+// With a SKEW, the rows are so many pixels longer than the image's own, and have no border. The
+// pixel above another then lies SKEW columns to its right.
 #pragma once
 
 #include "cuda/kernels/elements.cuh"
@@ -13,6 +15,7 @@
 constexpr int result = is_integer<SRC> ? HRI_FLOAT32 : SRC;
 constexpr int layout = LAYOUT, channels = CHANNELS;
 constexpr int pixels = PIXELS;
+constexpr int skew = SKEW, reach = 1 + (skew < 0 ? -skew : skew);
 constexpr int held = channels ? channels : 1;
 constexpr int planes = COMBINE == HRI_LUMA ? 1 : held;
 constexpr bool needs_scaling = SRC == HRI_BFLOAT16 || SRC == HRI_FLOAT32 || SRC == HRI_FLOAT64;
@@ -69,10 +72,7 @@ HRI_INLINE offset step_from(const hri_gradient_arguments &p, offset at, int64_t 
     return is_inside ? step : p.reflect && (offset)size > 1 ? -step : 0;
 }
 
-template <class T, int Count = pixels>
-struct alignas(Count * sizeof(T) < 16 ? Count * sizeof(T) : 16) pack {
-    T at[Count];
-};
+template <class T> using group = pack<T, pixels>;
 
 // Adjacent narrow elements stay in their words, from which one instruction takes each.
 constexpr int per_unit = pixels > 1 && sizeof(element<SRC>) < 4 ? 4 / sizeof(element<SRC>) : 1;
@@ -103,14 +103,15 @@ template <class Pack> HRI_INLINE hri_real biased(const Pack &raw, int index) {
         return half_bits_to_float((uint16_t)(bits >> 16 * part));
 }
 
-// A thread's part of a row as memory holds it, and as numbers, with its two side pixels.
+// A thread's part of a row as memory holds it, and as numbers, with `reach` pixels on either
+// side. With a skew, those are in the body, which has the neighbouring threads' parts too.
 struct raw_row {
-    raw_pack body[held];
+    raw_pack body[(skew ? 3 : 1) * held];
     element<SRC> left[held], right[held];
 };
 
 struct real_row {
-    hri_real at[planes][pixels + 2];
+    hri_real at[planes][pixels + 2 * reach];
 };
 
 // Where a thread's pixels start in one row, and where its two side pixels are.
@@ -134,7 +135,13 @@ HRI_INLINE raw_row fetch(const hri_gradient_arguments &p, const cursor &from) {
                    ? address<SRC>(p.images, at) + c * step
                    : address<SRC>(p.images, at + c * (offset)p.channel_stride);
     };
-    raw_row raw;
+    raw_row raw = {};
+    if (skew) { // The compiler drops the loads that nothing uses.
+#pragma unroll
+        for (int i = 0; i < (int)(sizeof raw.body / sizeof(raw_pack)); i++)
+            raw.body[i] = *(const raw_pack *)channel(from.body, i - held, pixels);
+        return raw;
+    }
 #pragma unroll
     for (int c = 0; c < held; c++) {
         raw.body[c] = *(const raw_pack *)channel(from.body, c, pixels);
@@ -145,16 +152,17 @@ HRI_INLINE raw_row fetch(const hri_gradient_arguments &p, const cursor &from) {
 }
 
 HRI_INLINE hri_real sample(const raw_row &raw, int x, int c) {
-    if (x == 0 || x == pixels + 1)
+    if (!skew && (x == 0 || x == pixels + 1))
         return biased(x == 0 ? raw.left[c] : raw.right[c]);
-    int index = layout == HRI_INTERLEAVED ? (x - 1) * held + c : c * pixels + x - 1;
+    x += (skew ? pixels : 0) - reach;
+    int index = layout == HRI_INTERLEAVED ? x * held + c : c * pixels + x;
     return biased(raw.body[index / pixels], index % pixels);
 }
 
 HRI_INLINE real_row widen(const raw_row &raw) {
     real_row out;
 #pragma unroll
-    for (int x = 0; x < pixels + 2; x++) {
+    for (int x = 0; x < pixels + 2 * reach; x++) {
         auto colour = [&](int c) { return sample(raw, x, c) - bias; };
 #pragma unroll
         for (int c = 0; c < planes; c++)
@@ -170,7 +178,8 @@ struct slope {
 
 HRI_INLINE slope slope_at(const real_row &above, const real_row &middle, const real_row &below,
                           int c, int x) {
-    const hri_real *u = above.at[c] + x, *m = middle.at[c] + x, *d = below.at[c] + x;
+    x += reach - 1;
+    const hri_real *u = above.at[c] + x + skew, *m = middle.at[c] + x, *d = below.at[c] + x - skew;
     return {hri_smooth(STENCIL, u[2] - u[0], m[2] - m[0], d[2] - d[0]),
             hri_smooth(STENCIL, d[0] - u[0], d[1] - u[1], d[2] - u[2])};
 }
@@ -180,9 +189,12 @@ HRI_INLINE slope slope_at(const real_row &above, const real_row &middle, const r
 enum pace { ONE_AHEAD, TWO_AHEAD, TWO_LATE };
 
 // Calls visit(slopes_at, extra) for `count` rows from row y. slopes_at(pixel, channel) is a slope,
-// and `extra` is what fetch_extra(moves) has given for that row, after moving down if it `moves`.
-// `Inner` promises that the image has three more rows below them.
-template <bool Inner, pace Pace, class FetchExtra, class Visit>
+// and `extra` is what fetch_extra(moves, leads) has given for that row, after moving down if it
+// `moves`. `Inner` promises that the image has three more rows below them.
+//
+// Unless `Lead` is 0, each row is asked into the L2 cache so many rows before it is loaded. That
+// keeps more bytes under way than registers could hold. `leads` says that there is such a row.
+template <bool Inner, pace Pace, int Lead, class FetchExtra, class Visit>
 HRI_INLINE void for_each_row(const hri_gradient_arguments &p, cursor from, offset y, int count,
                              FetchExtra fetch_extra, Visit visit) {
     const offset stride = (offset)p.images.row_stride;
@@ -195,25 +207,35 @@ HRI_INLINE void for_each_row(const hri_gradient_arguments &p, cursor from, offse
                 };
                 return slope_at(row(up), row(0), row(down), 0, 0);
             };
-            visit(slopes_at, fetch_extra(done > 0));
+            visit(slopes_at, fetch_extra(done > 0, false));
         }
         return;
     }
     // Only the step below the last row can meet the border.
-    const offset last_step = step_from(p, y + count - 1, p.shape.rows, 1);
+    const offset last_step = skew ? 1 : step_from(p, y + count - 1, p.shape.rows, 1);
     constexpr int burst = Pace == ONE_AHEAD ? 1 : 2;
     raw_row raw[burst];
-    decltype(fetch_extra(true)) extras[burst];
+    decltype(fetch_extra(true, true)) extras[burst];
+    auto lead = [&](int rows, bool exists) {
+        if (Lead && exists)
+            prefetch(address<SRC>(p.images, from.body + rows * stride));
+    };
     // Beyond the last row this loads the same one again, which is cheaper than a branch.
     auto fetch_burst = [&](int left, bool is_first) {
 #pragma unroll
         for (int i = 0; i < burst; i++, left--) {
             from = moved(from, (Inner || left > 1 ? 1 : left == 1 ? last_step : 0) * stride);
             raw[i] = fetch(p, from);
-            extras[i] = fetch_extra((i > 0 || !is_first) && (Inner || left > 0));
+            lead(Lead, left > Lead + 1);
+            extras[i] =
+                fetch_extra((i > 0 || !is_first) && (Inner || left > 0), Lead && left > Lead);
         }
     };
-    const raw_row first = fetch(p, moved(from, row_offset(p, y, -1))), second = fetch(p, from);
+    const raw_row first = fetch(p, moved(from, skew ? -stride : row_offset(p, y, -1))),
+                  second = fetch(p, from);
+#pragma unroll
+    for (int row = burst + 1; row <= Lead; row++)
+        lead(row, row < count);
     fetch_burst(count, true);
     // Rows take turns in their registers, which saves moving them. One that needs no converting
     // has its turn from the time that it is loaded.

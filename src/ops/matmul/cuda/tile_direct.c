@@ -25,7 +25,8 @@ static hri_matrix planes_at(char *partial, const hri_method *method, const hri_p
 
 /* Queues a kernel that stores the results, or else each slice's sums, which are then added up. */
 static hr_status launch_sliced(hri_queue queue, const hri_kernel *kernel, int64_t blocks,
-                               const hri_product *p, hri_matrix planes, int64_t slices) {
+                               unsigned threads, const hri_product *p, hri_matrix planes,
+                               int64_t slices) {
     int64_t results = p->batch * p->m * p->n;
     hri_product first = slices > 1 ? hri_tile_into(p, planes, false) : *p;
     hri_dot_arguments dot = {hri_view_of(p->a),
@@ -35,7 +36,7 @@ static hr_status launch_sliced(hri_queue queue, const hri_kernel *kernel, int64_
                              p->k,
                              slices,
                              results};
-    HRI_TRY(hri_kernel_launch(queue, kernel, blocks, &dot));
+    HRI_TRY(hri_kernel_launch_sized(queue, kernel, blocks, threads, &dot));
     if (slices == 1)
         return HR_OK;
     hri_combine_arguments combine = {
@@ -61,18 +62,32 @@ hr_status hri_tile_by_dots(hri_queue queue, const hri_method *method, const hri_
                           {"SUM", method->sum},
                           {"OUT", (int)(slices > 1 ? method->sum : p.c.type)},
                           {"LANES", lanes}}};
-    return launch_sliced(queue, &kernel, hri_ceil_div(results * slices * lanes, HRI_BLOCK), &p,
-                         planes_at(partial, method, &p), slices);
+    return launch_sliced(queue, &kernel, hri_ceil_div(results * slices * lanes, HRI_BLOCK),
+                         HRI_BLOCK, &p, planes_at(partial, method, &p), slices);
 }
 
 hri_fused_grid hri_fused_grid_for(const hri_product *p, int multiprocessors) {
-    /* A block has fewer rows than columns, so a short side should be the rows. */
+    /* A block can have fewer rows than columns, so a short side should be the rows. */
     bool turns = hri_min(p->m, p->n) < HRI_FUSED_COLS ? p->m > p->n : hri_runs_down(&p->c);
     int64_t m = turns ? p->n : p->m, n = turns ? p->m : p->n, rows = HRI_FUSED_ROWS(m);
     int64_t blocks = p->batch * hri_ceil_div(m, rows) * hri_ceil_div(n, HRI_FUSED_COLS);
-    int64_t slices = hri_min((int64_t)multiprocessors * HRI_FUSED_RESIDENT(m) / blocks,
+    int64_t slices = hri_min((int64_t)multiprocessors * HRI_FUSED_RESIDENT(rows) / blocks,
                              p->k / LEAST_TERMS_PER_BLOCK);
     return (hri_fused_grid){turns, (int)rows, blocks, hri_max(slices, 1)};
+}
+
+static bool is_aligned(const hri_matrix *matrix, int64_t stride, int64_t run) {
+    return (uintptr_t)matrix->data % (uintptr_t)(run * hri_type_size(matrix->type)) == 0 &&
+           stride % run == 0 && matrix->batch_stride % run == 0;
+}
+
+/* For an operand whose rows are the lines. */
+static hri_runs runs_of(hri_matrix matrix, int64_t lines) {
+    if (matrix.col_stride == 1 && is_aligned(&matrix, matrix.row_stride, 4))
+        return HRI_RUNS_OF_TERMS;
+    return matrix.row_stride == 1 && lines % 2 == 0 && is_aligned(&matrix, matrix.col_stride, 2)
+               ? HRI_RUNS_OF_LINES
+               : HRI_NO_RUNS;
 }
 
 hr_status hri_tile_by_fused_limbs(hri_queue queue, const hri_method *method,
@@ -87,9 +102,11 @@ hr_status hri_tile_by_fused_limbs(hri_queue queue, const hri_method *method,
                          {{"A", p.a.type},
                           {"B", p.b.type},
                           {"OUT", (int)(slices > 1 ? method->sum : p.c.type)},
-                          {"ROWS", grid.rows}}};
-    return launch_sliced(queue, &kernel, grid.blocks * slices, &p, planes_at(partial, method, &p),
-                         slices);
+                          {"ROWS", grid.rows},
+                          {"A_RUNS", runs_of(p.a, p.m)},
+                          {"B_RUNS", runs_of(hri_matrix_transposed(p.b), p.n)}}};
+    return launch_sliced(queue, &kernel, grid.blocks * slices, HRI_FUSED_THREADS, &p,
+                         planes_at(partial, method, &p), slices);
 }
 
 hr_status hri_tile_by_blocks(hri_queue queue, const hri_method *method, const hri_product *tile,

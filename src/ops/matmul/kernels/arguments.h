@@ -73,11 +73,15 @@ typedef struct hri_combine_arguments {
 #define HRI_BLOCK_COLS 128
 #define HRI_BLOCK_DEPTH 16
 
-#define HRI_FUSED_ROWS(rows) ((rows) <= 16 ? 16 : 64)
-#define HRI_FUSED_COLS 128
+#define HRI_FUSED_THREADS 128
+#define HRI_FUSED_ROWS(rows) ((rows) <= 16 ? 16 : (rows) <= 32 ? 32 : 64)
+#define HRI_FUSED_COLS 64
 #define HRI_FUSED_DEPTH 32
 /* The blocks of fused.cu whose registers fit one multiprocessor. */
-#define HRI_FUSED_RESIDENT(rows) ((rows) <= 16 ? 2 : 1)
+#define HRI_FUSED_RESIDENT(rows) ((rows) <= 16 ? 4 : (rows) <= 32 ? 3 : 2)
+
+/* What one aligned load can bring from an operand of fused.cu: 4 terms, or a term of 2 lines. */
+typedef enum hri_runs { HRI_NO_RUNS, HRI_RUNS_OF_TERMS, HRI_RUNS_OF_LINES } hri_runs;
 
 /* Also for fused.cu, and for block.cu, which does not slice k. */
 typedef struct hri_dot_arguments {

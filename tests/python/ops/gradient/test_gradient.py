@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import handrail as hr
 from backends import bfloat16
+from driver import DeviceArray
 from references import FLOATS, assert_equal, gradient, random, scattered
 
 TYPES = [np.dtype("uint8"), np.dtype("uint16"), *FLOATS]
@@ -76,6 +77,27 @@ def test_images_large_enough_for_strips(backend, shape):
     images = random(np.random.default_rng(3), shape, "uint8")
     for got, want in zip(run(backend, images)[:2], gradient(images), strict=False):
         np.testing.assert_array_equal(got, want)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        ((7, 601, 1001, 3), "uint8", {}),
+        ((1, 2051, 2050, 3), "float16", {"border": "reflect101"}),
+        ((250, 129, 131, 1), "float32", {"kernel": "scharr"}),
+        pytest.param((3, 1079, 1919, 4), bfloat16, {"combine": "dizenzo"}, marks=pytest.mark.gpu),
+        pytest.param((3, 1080, 1366, 3), "uint16", {"combine": "luma"}, marks=pytest.mark.gpu),
+        pytest.param((3, 1079, 1917, 3), "float32", {}, marks=pytest.mark.gpu),
+    ],
+    ids=str,
+)
+def test_a_large_batch_whose_rows_are_not_aligned(shape, dtype, options):
+    images = random(np.random.default_rng(10), shape, dtype)
+    expected = hr.rgb_gradient(images, device="cpu", **options)
+    out = [DeviceArray.of(np.full_like(plane, np.nan)) for plane in expected]
+    hr.rgb_gradient(DeviceArray.of(images), out=out, **options)
+    assert_equal(np.stack([plane.get() for plane in out]), np.stack(expected))
 
 
 @pytest.mark.parametrize("axis", [0, 1, -3, -2, 3])

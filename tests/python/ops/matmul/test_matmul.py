@@ -374,11 +374,23 @@ def test_fused_limbs_on_any_shape_and_strides(seed):
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize(("left", "right", "dtype"), [("int8", "uint16", "float16"), ("bool",) * 3])
+@pytest.mark.parametrize("orders", ["CC", "CF", "FC"])
+@pytest.mark.parametrize("shape", [(132, 76, 70), (30, 64, 68), (67, 36, 65)], ids=str)
 @route("fused limbs")
-def test_fused_limbs_on_narrow_types(left, right, dtype):
+def test_fused_limbs_on_aligned_runs(shape, orders):
+    rng, (m, k, n) = np.random.default_rng(16), shape
+    a, b = random(rng, (m, k), "int32"), random(rng, (k, n), "int32")
+    x, y = (DeviceArray.of(np.asarray(v, order=o)) for v, o in zip((a, b), orders, strict=True))
+    assert_equal(hr.matmul(x, y).get(), a @ b)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("left", "right", "dtype"), [("int8", "uint16", "float16"), ("bool",) * 3])
+@pytest.mark.parametrize(("m", "n"), [(9, 21), (16, 24)])
+@route("fused limbs")
+def test_fused_limbs_on_narrow_types(left, right, dtype, m, n):
     rng = np.random.default_rng(14)
-    a, b = random(rng, (9, 40), left), random(rng, (40, 21), right)
+    a, b = random(rng, (m, 40), left), random(rng, (40, n), right)
     assert_product(hr.matmul(a, b, dtype=dtype, device="cuda"), a, b, dtype)
 
 
