@@ -13,7 +13,7 @@
 #define LEAST_PADDED_EDGE 512
 #define LEAST_PADDED_TERMS 0x1p31
 #define LEAST_PADDED_MEMORY (INT64_C(64) << 20)
-/* Fused limbs and residues must be estimated this many times as quick as another route. */
+/* A route must be estimated this many times as quick as one on cuBLAS, to take its place. */
 #define LEAST_GAIN 1.15
 /* Narrower or fewer results than these leave the tensor cores partly idle. */
 #define LEAST_RESIDUE_EDGE 1024
@@ -52,15 +52,17 @@ static bool suits_dots(const hri_product *p) {
            p->m * p->n <= (int64_t)HRI_WARP * HRI_WARP / 4;
 }
 
-/* Rough times in microseconds on an H100. Only their order matters. Those of fused limbs and of
- * residues are worked out from the card's rates, and the others are fitted to measurements. */
+/* Rough times in microseconds on an H100. Only their order matters. Those of residues are
+ * worked out from the card's rates, and the others are fitted to measurements. */
 static double estimate(const hri_product *p, const hri_method *method) {
     const double bytes_per_us = 2.7e6, batch = (double)p->batch, m = (double)p->m, n = (double)p->n,
                  k = (double)p->k;
     const int64_t sum_bytes = hri_type_size(method->sum);
-    const double results = batch * m * n, inputs = batch * (m + n) * k;
+    const double results = batch * m * n, inputs = batch * (m + n) * k,
+                 element_bytes = (double)hri_type_size(p->a.type);
     if (method->route == HRI_BY_DOTS)
-        return 8 + results * (k + 8) / (sum_bytes == 4 ? 1.1e6 : 0.6e6);
+        return 8 + fmax(results * (k + 8) / (sum_bytes == 4 ? 1.1e6 : 0.6e6),
+                        inputs * element_bytes / bytes_per_us);
     if (method->route == HRI_BY_BLOCKS) {
         double rows = HRI_BLOCK_ROWS(sum_bytes),
                blocks = batch * ceil(m / rows) * ceil(n / HRI_BLOCK_COLS);
@@ -70,12 +72,13 @@ static double estimate(const hri_product *p, const hri_method *method) {
     if (method->route == HRI_BY_FUSED_LIMBS) {
         hri_fused_grid grid = hri_fused_grid_for(p, 132);
         double steps = ceil(k / (double)grid.slices / HRI_FUSED_DEPTH);
-        return (grid.slices > 1 ? 10 : 4) +
-               ceil((double)(grid.blocks * grid.slices) / 132) * (2.5 + 1.1 * steps);
+        double per_step = (grid.rows == 64 ? 0.9 : 1.25) * (p->k % 4 ? 1.35 : 1);
+        return (grid.slices > 1 ? 9 : 4.5) +
+               (double)hri_ceil_div(grid.parts * grid.slices, grid.resident) *
+                   (0.8 + per_step * steps);
     }
     if (method->route == HRI_BY_BLAS)
         return 10 + results * k * (hri_type_is_complex(p->a.type) ? 4 : 1) / 2.6e7;
-    const double element_bytes = (double)hri_type_size(p->a.type);
     if (method->route == HRI_BY_RESIDUES) {
         double products =
             method->moduli * (hri_type_is_complex(p->a.type) ? HRI_COMPLEX_PRODUCTS : 1);
@@ -118,10 +121,11 @@ static hri_method for_integers(const hri_gpu *gpu, const hri_product *p,
                           ? (hri_method){.route = HRI_BY_DOTS, .sum = sum, .max_k = MAX_K}
                           : by_limbs(p, ranges, sum);
     best = quicker(p, best, (hri_method){.route = HRI_BY_BLOCKS, .sum = sum, .max_k = MAX_K}, 1);
-    if (!has_narrow_operands(p) || sum != HRI_INT32 || gpu->arch < 80)
+    if (!has_narrow_operands(p) || sum != HRI_INT32 || gpu->arch < 80 ||
+        hri_fused_grid_for(p, gpu->multiprocessors).parts > INT32_MAX)
         return best;
     hri_method fused = {.route = HRI_BY_FUSED_LIMBS, .sum = sum, .max_k = MAX_K};
-    return quicker(p, best, fused, LEAST_GAIN);
+    return quicker(p, best, fused, best.route == HRI_BY_LIMBS ? LEAST_GAIN : 1);
 }
 
 bool hri_cuda_wants_ranges(const hri_gpu *gpu, const hri_product *p) {

@@ -67,7 +67,8 @@ HRI_EXPORT extern hri_route hri_forced_route;
 typedef struct hri_fused_grid {
     bool turns;
     int rows;
-    int64_t blocks, slices; /* each slice of k has that many blocks */
+    int64_t parts, slices; /* each slice of k has that many parts */
+    int64_t resident;      /* the blocks that run at once, and share all the parts */
 } hri_fused_grid;
 
 hri_fused_grid hri_fused_grid_for(const hri_product *product, int multiprocessors);

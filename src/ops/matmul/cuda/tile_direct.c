@@ -70,10 +70,10 @@ hri_fused_grid hri_fused_grid_for(const hri_product *p, int multiprocessors) {
     /* A block can have fewer rows than columns, so a short side should be the rows. */
     bool turns = hri_min(p->m, p->n) < HRI_FUSED_COLS ? p->m > p->n : hri_runs_down(&p->c);
     int64_t m = turns ? p->n : p->m, n = turns ? p->m : p->n, rows = HRI_FUSED_ROWS(m);
-    int64_t blocks = p->batch * hri_ceil_div(m, rows) * hri_ceil_div(n, HRI_FUSED_COLS);
-    int64_t slices = hri_min((int64_t)multiprocessors * HRI_FUSED_RESIDENT(rows) / blocks,
-                             p->k / LEAST_TERMS_PER_BLOCK);
-    return (hri_fused_grid){turns, (int)rows, blocks, hri_max(slices, 1)};
+    int64_t parts = p->batch * hri_ceil_div(m, rows) * hri_ceil_div(n, HRI_FUSED_COLS),
+            resident = (int64_t)multiprocessors * HRI_FUSED_RESIDENT(rows);
+    int64_t slices = hri_min(resident / parts, p->k / LEAST_TERMS_PER_BLOCK);
+    return (hri_fused_grid){turns, (int)rows, parts, hri_max(slices, 1), resident};
 }
 
 static bool is_aligned(const hri_matrix *matrix, int64_t stride, int64_t run) {
@@ -105,8 +105,8 @@ hr_status hri_tile_by_fused_limbs(hri_queue queue, const hri_method *method,
                           {"ROWS", grid.rows},
                           {"A_RUNS", runs_of(p.a, p.m)},
                           {"B_RUNS", runs_of(hri_matrix_transposed(p.b), p.n)}}};
-    return launch_sliced(queue, &kernel, grid.blocks * slices, HRI_FUSED_THREADS, &p,
-                         planes_at(partial, method, &p), slices);
+    return launch_sliced(queue, &kernel, hri_min(grid.parts * slices, grid.resident),
+                         HRI_FUSED_THREADS, &p, planes_at(partial, method, &p), slices);
 }
 
 hr_status hri_tile_by_blocks(hri_queue queue, const hri_method *method, const hri_product *tile,

@@ -1,10 +1,11 @@
 // Integer products modulo 2^32 on tensor cores, in one kernel: types A and B, stored as OUT.
 // A_RUNS and B_RUNS are each an hri_runs.
 //
-// A block computes ROWS x 64 results, 32 terms at a time. It splits the terms into their 4
-// unsigned bytes on their way to shared memory. Ten products of bytes reach the low 32 bits, and
-// those of one weight share an accumulator. Each warp takes all the rows of 16 columns. Where there
-// are too few blocks to fill the GPU, k is cut into slices, which combine.cu adds up.
+// A block takes parts of ROWS x 64 results in turn, 32 terms at a time, and splits the terms into
+// their 4 unsigned bytes. Ten products of bytes reach the low 32 bits, and those of one weight
+// share an accumulator. Each warp takes all the rows of 16 columns, so only a's bytes go through
+// shared memory. Where there are too few parts to fill the GPU, k is cut into slices, which
+// combine.cu adds up.
 #include "cuda/kernels/walk.cuh"
 #include "ops/matmul/kernels/store.cuh"
 
@@ -17,16 +18,14 @@ using cell = pack<uint32_t, 4>;
 // `Edge` lines by `depth` terms. Thread 4p + m makes the cells of lines 2p and 2p + 1, with the
 // terms from 4m and from 4m + 16.
 template <int Type, int Edge, int Runs, bool IsLeft> struct panel {
-    using storage = cell[limbs][2 * Edge];
-
     const element<Type> *from[2];
     int64_t term_stride;
     uint32_t held[2][2][4]; // [line][half][term]
 
     // Lines that do not exist repeat the last ones. Their results are not stored.
-    __device__ panel(const element<Type> *corner, int64_t line_stride, int64_t stride,
-                     int64_t lines)
-        : term_stride(Runs == HRI_RUNS_OF_TERMS ? 1 : stride) {
+    __device__ __forceinline__ void aim(const element<Type> *corner, int64_t line_stride,
+                                        int64_t stride, int64_t lines) {
+        term_stride = Runs == HRI_RUNS_OF_TERMS ? 1 : stride;
         const int last = (int)hri_min(lines, Edge) - 1;
 #pragma unroll
         for (int i = 0; i < 2; i++)
@@ -68,8 +67,7 @@ template <int Type, int Edge, int Runs, bool IsLeft> struct panel {
         from[1] += depth * term_stride;
     }
 
-    __device__ __forceinline__ void share(storage &shared) const {
-        cell cells[limbs];
+    __device__ __forceinline__ void split(cell (&cells)[limbs]) const {
 #pragma unroll
         for (int i = 0; i < 8; i++) {
             const int line = i % 2, half = i / 2 % 2, limb = i / 4 * 2;
@@ -81,9 +79,6 @@ template <int Type, int Edge, int Runs, bool IsLeft> struct panel {
             cells[limb].at[word] = __byte_perm(low, high, 0x5410);
             cells[limb + 1].at[word] = __byte_perm(low, high, 0x7632);
         }
-#pragma unroll
-        for (int limb = 0; limb < limbs && has_work(); limb++)
-            shared[limb][threadIdx.x] = cells[limb];
     }
 };
 
@@ -93,11 +88,19 @@ using b_panel = panel<B, HRI_FUSED_COLS, B_RUNS, false>;
 // The even columns are one tile to the tensor cores, and the odd ones another.
 using accumulators = uint32_t[row_tiles][2][limbs][4];
 
-HRI_INLINE void multiply(const a_panel::storage &a, const b_panel::storage &b, accumulators &sums) {
-    cell right[limbs];
+using shared_cells = cell[limbs][2 * ROWS];
+
+HRI_INLINE void share(const a_panel &a, shared_cells &shared) {
+    if (!a.has_work())
+        return;
+    cell cells[limbs];
+    a.split(cells);
 #pragma unroll
     for (int limb = 0; limb < limbs; limb++)
-        right[limb] = b[limb][threadIdx.x];
+        shared[limb][threadIdx.x] = cells[limb];
+}
+
+HRI_INLINE void multiply(const shared_cells &a, const cell (&right)[limbs], accumulators &sums) {
 #pragma unroll
     for (int i = 0; i < limbs * row_tiles; i++) {
         const int limb = i / row_tiles, row = i % row_tiles;
@@ -112,14 +115,19 @@ HRI_INLINE void multiply(const a_panel::storage &a, const b_panel::storage &b, a
     }
 }
 
+// A thread's first result, and how many of the rows and columns from there exist.
+struct target {
+    int64_t offset; // A pointer that passes round the loop would be taken for a generic one.
+    int rows, cols;
+};
+
 // `Plain` promises that all the results exist, are not scaled, and lie in aligned runs.
 template <bool Plain>
-HRI_INLINE void store_all(const hri_output &out, element<OUT> *corner, int rows, int cols,
-                          const accumulators &sums) {
+HRI_INLINE void store_all(const hri_output &out, const target &t, const accumulators &sums) {
 #pragma unroll
     for (int i = 0; i < row_tiles * 2; i++) {
         const int row = i / 2 * 16 + i % 2;
-        element<OUT> *to = corner + row * out.view.row_stride;
+        element<OUT> *to = (element<OUT> *)out.view.data + t.offset + row * out.view.row_stride;
         pack<element<OUT>, 4> run;
 #pragma unroll
         for (int col = 0; col < 4; col++) {
@@ -129,7 +137,7 @@ HRI_INLINE void store_all(const hri_output &out, element<OUT> *corner, int rows,
                 sum += sums[i / 2][col % 2][limb][i % 2 * 2 + col / 2] << 8 * limb;
             if (Plain)
                 store_integer<OUT>({}, &run.at[col], (int32_t)sum);
-            else if (row < rows && col < cols)
+            else if (row < t.rows && col < t.cols)
                 store_integer<OUT>(out, to + col * out.view.col_stride, (int32_t)sum);
         }
         if (Plain)
@@ -137,54 +145,74 @@ HRI_INLINE void store_all(const hri_output &out, element<OUT> *corner, int rows,
     }
 }
 
+HRI_INLINE void store(const hri_output &out, const target &t, const accumulators &sums) {
+    constexpr int last_row = ROWS - 16 + 1;
+    const bool in_runs =
+        out.view.col_stride == 1 && out.view.row_stride % 4 == 0 &&
+        (uint64_t)((element<OUT> *)out.view.data + t.offset) % alignof(pack<element<OUT>, 4>) == 0;
+    if (in_runs && !out.scales && !out.accumulates && last_row < t.rows && t.cols == 4)
+        store_all<true>(out, t, sums);
+    else
+        store_all<false>(out, t, sums);
+}
+
 extern "C" __global__ void __launch_bounds__(HRI_FUSED_THREADS, HRI_FUSED_RESIDENT(ROWS))
     run(const HRI_GRID_CONSTANT hri_dot_arguments p) {
-    __shared__ a_panel::storage a_shared;
-    __shared__ b_panel::storage b_shared;
-    const hri_shape blocks = {p.shape.batch, hri_ceil_div(p.shape.rows, ROWS),
-                              hri_ceil_div(p.shape.cols, HRI_FUSED_COLS)};
-    const int64_t per_slice = blocks.batch * blocks.rows * blocks.cols,
-                  slice = quotient(blockIdx.x, per_slice);
-    const position block = position_of(blockIdx.x - slice * per_slice, blocks);
-    const int64_t top = block.row * ROWS, left = block.col * HRI_FUSED_COLS;
-    const int64_t length = hri_round_up(quotient(p.k + p.slices - 1, p.slices), depth),
-                  begin = slice * length;
-    a_panel a(address<A>(p.a, block.batch, top, begin), p.a.row_stride, p.a.col_stride,
+    __shared__ shared_cells shared[2];
+    const uint32_t batch = (uint32_t)p.shape.batch, slices = (uint32_t)p.slices,
+                   down = (uint32_t)hri_ceil_div(p.shape.rows, ROWS),
+                   across = (uint32_t)hri_ceil_div(p.shape.cols, HRI_FUSED_COLS),
+                   parts = slices * batch * down * across;
+    const int length = (int)hri_round_up(((uint32_t)p.k + slices - 1) / slices, depth);
+    a_panel a;
+    b_panel b;
+    int remaining;
+    auto aim = [&](uint32_t part) {
+        const uint32_t line = part / across, matrix = line / down, slice = matrix / batch,
+                       index = matrix - slice * batch;
+        const int64_t top = (int64_t)(line - matrix * down) * ROWS,
+                      left = (int64_t)(part - line * across) * HRI_FUSED_COLS,
+                      begin = (int64_t)slice * length;
+        a.aim(address<A>(p.a, index, top, begin), p.a.row_stride, p.a.col_stride,
               p.shape.rows - top);
-    b_panel b(address<B>(p.b, block.batch, begin, left), p.b.col_stride, p.b.row_stride,
+        b.aim(address<B>(p.b, index, begin, left), p.b.col_stride, p.b.row_stride,
               p.shape.cols - left);
-
-    // The next terms are on their way while these are multiplied.
-    auto fetch = [&](int terms) {
-        if (terms >= depth) {
-            a.fetch<true>(terms);
-            b.fetch<true>(terms);
-        } else if (terms > 0) {
-            a.fetch<false>(terms);
-            b.fetch<false>(terms);
+        remaining = (int)hri_min(length, p.k - begin);
+        const int64_t row = top + threadIdx.x % HRI_WARP / 4 * 2,
+                      col = left + threadIdx.x / HRI_WARP * 16 + threadIdx.x % 4 * 4;
+        const hri_view &out = p.out.view;
+        return target{slice * p.slice_stride + index * out.batch_stride + row * out.row_stride +
+                          col * out.col_stride,
+                      (int)hri_min(p.shape.rows - row, ROWS), (int)hri_min(p.shape.cols - col, 4)};
+    };
+    auto fetch = [&] {
+        if (remaining >= depth) {
+            a.fetch<true>(remaining);
+            b.fetch<true>(remaining);
+        } else {
+            a.fetch<false>(remaining);
+            b.fetch<false>(remaining);
         }
     };
-    accumulators sums = {};
-    int remaining = (int)hri_min(length, p.k - begin);
-    for (fetch(remaining); remaining > 0;) {
-        a.share(a_shared);
-        b.share(b_shared);
-        __syncthreads();
-        fetch(remaining -= depth);
-        multiply(a_shared, b_shared, sums);
-        __syncthreads();
-    }
 
-    const int64_t row = top + threadIdx.x % HRI_WARP / 4 * 2,
-                  col = left + threadIdx.x / HRI_WARP * 16 + threadIdx.x % 4 * 4;
-    const hri_view &view = p.out.view;
-    element<OUT> *to = address<OUT>(view, block.batch, row, col) + slice * p.slice_stride;
-    const bool in_runs = view.col_stride == 1 && view.row_stride % 4 == 0 &&
-                         (uint64_t)to % alignof(pack<element<OUT>, 4>) == 0;
-    if (in_runs && !p.out.scales && !p.out.accumulates && top + ROWS <= p.shape.rows &&
-        col + 4 <= p.shape.cols)
-        store_all<true>(p.out, to, ROWS, 4, sums);
-    else
-        store_all<false>(p.out, to, (int)hri_min(p.shape.rows - row, ROWS),
-                         (int)hri_min(p.shape.cols - col, 4), sums);
+    // The next terms are on their way while these are multiplied, even if they are another part's.
+    target next = aim(blockIdx.x);
+    fetch();
+    int turn = 0;
+    for (uint32_t part = blockIdx.x; part < parts; part += gridDim.x) {
+        const target current = next;
+        accumulators sums = {};
+        for (bool is_last = false; !is_last; turn ^= 1) {
+            cell right[limbs];
+            share(a, shared[turn]);
+            b.split(right);
+            is_last = (remaining -= depth) <= 0;
+            if (is_last && part + gridDim.x < parts)
+                next = aim(part + gridDim.x);
+            fetch();
+            __syncthreads();
+            multiply(shared[turn], right, sums);
+        }
+        store(p.out, current, sums);
+    }
 }

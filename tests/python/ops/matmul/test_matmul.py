@@ -385,6 +385,15 @@ def test_fused_limbs_on_aligned_runs(shape, orders):
 
 
 @pytest.mark.cuda
+@pytest.mark.parametrize("shape", [(1100, 3, 33, 5), (150, 70, 8, 66)], ids=str)
+@route("fused limbs")
+def test_fused_limbs_on_more_parts_than_blocks(shape):
+    rng, (batch, m, k, n) = np.random.default_rng(17), shape
+    a, b = random(rng, (batch, m, k), "int32"), random(rng, (batch, k, n), "int32")
+    assert_equal(hr.matmul(*map(DeviceArray.of, (a, b))).get(), a @ b)
+
+
+@pytest.mark.cuda
 @pytest.mark.parametrize(("left", "right", "dtype"), [("int8", "uint16", "float16"), ("bool",) * 3])
 @pytest.mark.parametrize(("m", "n"), [(9, 21), (16, 24)])
 @route("fused limbs")
