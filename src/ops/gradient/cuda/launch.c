@@ -4,6 +4,7 @@
 #include "ops/gradient/kernels/arguments.h"
 
 #define SHORT_STRIP_ROWS 6
+#define SKEWED_STRIP_ROWS 8
 #define STRIP_ROWS 12
 #define BACKWARD_STRIP_ROWS 72 /* each strip computes two more rows than it writes */
 /* Smaller batches do not repay a second launch, and smaller images have too much frame. */
@@ -186,6 +187,7 @@ hr_status hri_gradient_launch(hri_queue queue, const hri_gradient *g) {
             refold(&tall.out[i], cols);
         cut c = cut_forward(queue.gpu, &tall, layout);
         c.skew = (int)(cols - g->images.shape[2]);
+        c.strip_rows = hri_min(c.strip_rows, SKEWED_STRIP_ROWS);
         if (c.pixels > 1) {
             HRI_TRY(launch(queue, &tall, layout, wide, c));
             return launch(queue, g, layout, wide,
