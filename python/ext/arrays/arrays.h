@@ -23,6 +23,9 @@ typedef struct hrpy_torch_abi {
     int32_t (*storage_offset)(const void *tensor, int64_t *elements);
     bool (*is_neg)(const void *tensor), (*is_conj)(const void *tensor);
     bool (*requires_grad)(const void *cdata);
+    /* Either may be NULL. A bump needs a counter, which a tensor from inference mode lacks. */
+    void *const *(*version_counter)(const void *tensor);
+    void (*bump_version)(const void *tensor);
     /* What the trace probes call. Any of these may be NULL. */
     void *const *(*tracing_state)(void);
     int64_t (*dispatch_modes)(void), (*function_modes)(void);
@@ -36,7 +39,7 @@ typedef struct hrpy_framework {
     bool stands_in;         /* for the arrays of a trace, which have no memory yet */
     PyObject *unpublished;  /* NULL, or the ids of immutable arrays that may still be written */
     bool stream_ordered;    /* its device memory is freed in order on a current stream */
-    PyObject *mark_written; /* takes a tuple of changed arrays, or is None */
+    PyObject *mark_written; /* takes a changed array, or is None */
     PyObject *trace_probes; /* NULL, or functions of which one gives true if a tracer may run */
     /* For HRPY_TORCH, looked up once: a small call would spend a tenth of its time finding them. */
     const hrpy_dlpack_exchange *exchange;
@@ -83,6 +86,9 @@ void hrpy_array_close(hrpy_array *array);
 /* For HRPY_TORCH: a tensor's layout, whatever autograd knows of it. False, with or without an
  * exception, if it is unusual. */
 bool hrpy_borrow_torch(const hrpy_framework *framework, PyObject *tensor, hr_array *borrowed);
+
+/* Does the work of `mark_written` for HRPY_TORCH, without Python. False for any other array. */
+bool hrpy_bump_torch_version(const hrpy_framework *framework, PyObject *object);
 
 /* Refuses an array of this framework while a tracer runs. With HRPY_ONLY_PLAIN it gives 1 instead.
  */

@@ -40,6 +40,8 @@ static bool read_torch(PyObject *adapter, hrpy_framework *self) {
     *(void **)&abi->requires_grad = hrpy_get_address(adapter, "requires_grad");
     *(void **)&abi->storage_bytes = hrpy_get_address(adapter, "storage_bytes");
     *(void **)&abi->storage_offset = hrpy_get_address(adapter, "storage_offset");
+    *(void **)&abi->version_counter = hrpy_get_address(adapter, "version_counter");
+    *(void **)&abi->bump_version = hrpy_get_address(adapter, "bump_version");
     *(void **)&abi->tracing_state = hrpy_get_address(adapter, "tracing_state");
     *(void **)&abi->dispatch_modes = hrpy_get_address(adapter, "dispatch_modes");
     *(void **)&abi->function_modes = hrpy_get_address(adapter, "function_modes");

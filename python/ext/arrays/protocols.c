@@ -83,9 +83,13 @@ typedef struct tensor_facts {
     bool is_lazy, requires_grad;
 } tensor_facts;
 
+static const void *cdata_of(const hrpy_torch_abi *abi, PyObject *object) {
+    return *(void **)((char *)object + abi->cdata_offset);
+}
+
 /* This takes a fraction of the time that the tensor's methods do. */
 static bool read_facts(const hrpy_torch_abi *abi, PyObject *object, tensor_facts *facts) {
-    const void *const tensor = *(void **)((char *)object + abi->cdata_offset);
+    const void *const tensor = cdata_of(abi, object);
     facts->is_lazy = abi->is_neg(&tensor) || abi->is_conj(&tensor);
     facts->requires_grad = abi->requires_grad(tensor);
     return abi->storage_bytes(&tensor, &facts->storage_bytes) == 0 &&
@@ -98,6 +102,9 @@ static bool fits_storage(const tensor_facts *facts, const hr_array *borrowed) {
                   size = borrowed->dtype.bits / 8;
     if (size == 0 || (borrowed->ndim > 0 && !borrowed->strides))
         return false;
+    for (int axis = 0; axis < borrowed->ndim; axis++)
+        if (borrowed->shape[axis] == 0)
+            return true;
     int64_t last = offset, step, end;
     for (int axis = 0; axis < borrowed->ndim; axis++)
         if (__builtin_mul_overflow(borrowed->shape[axis] - 1, borrowed->strides[axis], &step) ||
@@ -115,6 +122,16 @@ static bool borrow(const hrpy_framework *framework, PyObject *tensor, hr_array *
 
 bool hrpy_borrow_torch(const hrpy_framework *framework, PyObject *tensor, hr_array *borrowed) {
     return borrow(framework, tensor, borrowed, &(tensor_facts){0});
+}
+
+bool hrpy_bump_torch_version(const hrpy_framework *framework, PyObject *object) {
+    const hrpy_torch_abi *abi = &framework->abi;
+    if (framework->protocol != HRPY_TORCH || !abi->version_counter || !abi->bump_version)
+        return false;
+    const void *const tensor = cdata_of(abi, object);
+    if (*abi->version_counter(&tensor))
+        abi->bump_version(&tensor);
+    return true;
 }
 
 /* PyTorch's exchange interface hands over any tensor, even one whose values are not those in memory

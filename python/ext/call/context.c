@@ -137,24 +137,14 @@ int hrpy_context_order(hrpy_context *context, bool needs_stream) {
     return 0;
 }
 
-/* Tells each framework, at once, of all its arrays that the call may have written. */
+/* Tells their frameworks of the arrays that the call may have written. */
 static int mark_written(const hrpy_context *context) {
-    for (hrpy_array *first = context->arrays; first; first = first->next) {
-        PyObject *marker = first->written ? first->framework->mark_written : Py_None;
-        if (marker == Py_None)
+    for (hrpy_array *array = context->arrays; array; array = array->next) {
+        PyObject *marker = array->written ? array->framework->mark_written : Py_None;
+        array->written = false;
+        if (marker == Py_None || hrpy_bump_torch_version(array->framework, array->object))
             continue;
-        Py_ssize_t count = 0, at = 0;
-        for (const hrpy_array *array = first; array; array = array->next)
-            count += array->written && array->framework->mark_written == marker;
-        PyObject *objects = PyTuple_New(count);
-        for (hrpy_array *array = first; objects && array; array = array->next) {
-            if (array->written && array->framework->mark_written == marker) {
-                PyTuple_SetItem(objects, at++, Py_NewRef(array->object));
-                array->written = false;
-            }
-        }
-        PyObject *result = objects ? PyObject_CallFunctionObjArgs(marker, objects, NULL) : NULL;
-        Py_XDECREF(objects);
+        PyObject *result = PyObject_CallFunctionObjArgs(marker, array->object, NULL);
         if (!result)
             return -1;
         Py_DECREF(result);

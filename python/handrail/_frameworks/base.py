@@ -103,7 +103,7 @@ class Framework(ABC):
     unpublished: set[int] | None = None  # if so, the ids of new arrays that may yet be written
     stands_in = False  # for the arrays of a trace
     stream_ordered = False  # device memory is freed in order on a current stream
-    mark_written: Callable[[tuple[Any, ...]], object] | None = None  # hears of changed arrays
+    mark_written: Callable[[Any], object] | None = None  # hears of each changed array
     trace_probes: tuple[Callable[[], object], ...] | None = None  # one is true if a tracer may run
     has_dtype = False  # each array has a hashable `dtype`, equal for equal types
 

@@ -2,23 +2,10 @@
 
 import ctypes
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from handrail._frameworks.base import HOST, Framework, Layout, Protocol, layout_of
 from handrail.errors import ArgumentError
-
-
-def _version_bumper(torch: Any) -> Callable[[tuple[Any, ...]], object]:
-    """What `increment_version` wraps, which takes half the time, where that takes a tuple."""
-    try:
-        bump: Callable[[tuple[Any, ...]], object] = torch._C._increment_version
-        bump(())
-    except (AttributeError, TypeError, RuntimeError):
-        # Before PyTorch 2.5 it takes one tensor, and refuses any made in inference mode.
-        bump_one = torch.autograd.graph.increment_version
-        return lambda tensors: [bump_one(x) for x in tensors if not x.is_inference()]
-    return bump
 
 
 def _address(library: ctypes.CDLL, name: str) -> int:
@@ -64,8 +51,7 @@ class PyTorch(Framework):
         self._torch: Any = sys.modules["torch"]
         # A subclass that intercepts operators, such as a fake tensor, need not hold its own data.
         self._wrapper = tensor_type.__torch_dispatch__ is not self._torch.Tensor.__torch_dispatch__
-        # Makes a backward pass that saved the old values fail, rather than use the new ones.
-        self.mark_written = _version_bumper(self._torch)
+        self.mark_written = self._bump_version
         core = self._torch._C
         self.trace_probes = (
             core._is_tracing,
@@ -84,10 +70,19 @@ class PyTorch(Framework):
         self.requires_grad = _address(library, "_ZNK3c1010TensorImpl13requires_gradEv")
         self.storage_bytes = _address(library, "aoti_torch_get_storage_size")
         self.storage_offset = _address(library, "aoti_torch_get_storage_offset")
+        impl = "_ZN5torch8autograd4impl"
+        self.version_counter = _address(library, f"{impl}15version_counterERKN2at6TensorE")
+        self.bump_version = _address(library, f"{impl}12bump_versionERKN2at6TensorE")
         self.cdata_offset = _cdata_offset(core, example) if self.exchange else 0
         self.tracing_state = _address(library, "_ZN5torch3jit6tracer15getTracingStateEv")
         self.dispatch_modes = _address(library, "_ZN3c104impl20TorchDispatchModeTLS9stack_lenEv")
         self.function_modes = _address(library, "_ZN2at4impl22PythonTorchFunctionTLS9stack_lenEv")
+
+    def _bump_version(self, x: Any) -> None:
+        """Makes a backward pass that saved the old values fail, rather than use the new ones."""
+        with self._torch._C.DisableTorchFunction():
+            if not x.is_inference():
+                self._torch.autograd.graph.increment_version(x)
 
     def may_be_followed(self, x: Any) -> bool:
         """Whether autograd tracks x, or could use it beside a tracked tensor that has no data."""

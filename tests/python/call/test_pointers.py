@@ -115,6 +115,17 @@ def test_parameters_and_inference_tensors_in_one_call(mod, tensors):
     assert (made.item(), versions([parameter, tensors[1]])) == (7, [1, 1])
 
 
+def test_a_tensor_that_left_inference_mode_without_a_version(mod, tensors):
+    import torch
+
+    with torch.inference_mode():
+        made = torch.ones(1, dtype=torch.float64)
+    made.data = torch.ones(1, dtype=torch.float64)  # as Module.to does
+    assert not made.is_inference()
+    mod.fill_rows([made, *tensors[:2]], 3)
+    assert (made.item(), versions(tensors[:2])) == (7, [1, 1])
+
+
 @pytest.mark.gpu
 def test_a_kernel_raises_the_versions_of_its_outputs():
     torch = pytest.importorskip("torch")
