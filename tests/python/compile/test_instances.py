@@ -10,6 +10,7 @@ import pytest
 import driver
 import handrail as hr
 import loading
+from handrail._compile import cache
 from handrail._compile.binary import ptx
 from loading import Stream, device, load, needs_cxx, needs_nvcc
 
@@ -341,3 +342,14 @@ def test_a_length_may_be_a_template_argument(tmp_path):
     f(np.zeros(4, np.float32))
     with pytest.raises(hr.ArgumentError, match="4"):
         f(np.zeros(3, np.float32))
+
+
+def test_an_unsigned_instance_of_the_file_is_not_built_again(tmp_path, monkeypatch):
+    (tmp_path / "sizes.cpp").write_text(
+        "template <unsigned N, long M> long sum() { return N + M; } template long sum<256, -1>();\n"
+        "template <auto N> int size() { return sizeof N; } template int size<2l>();\n"
+    )
+    mod = hr.load(tmp_path / "sizes.cpp")
+    assert mod.size.specialize(2)() == 4
+    monkeypatch.delattr(cache, "build_instance")
+    assert mod.sum.specialize(256, -1)() == 255

@@ -37,6 +37,7 @@ _C_TYPES = {
     "complex128": "cuDoubleComplex",
 }
 _SCALAR_TYPES = _C_TYPES | {"int": "int", "long": "int64_t", "float": "double"}
+_SUFFIX = re.compile(r"\b(\d+)[ul]+\b")
 _TEMPLATE_ARGUMENT = re.compile(r"-?\w[\w:<>, *]*", re.ASCII)
 
 
@@ -199,9 +200,17 @@ class Instances:
             each.symbol: program.overload(each)
             for program in self._programs
             for each in program.binary.signatures
-            if (each.name, each.template_arguments) == (self._name, arguments)
+            if each.name == self._name and self._is_same(each.template_arguments, arguments)
         }
         return found.popitem()[1] if len(found) == 1 else None
+
+    def _is_same(self, demangled: str, arguments: str) -> bool:
+        """A symbol spells an unsigned 256 as 256u. That tells instances apart only for `auto`."""
+        if demangled == arguments:
+            return True
+        is_flat = demangled.count("<") == 1 and len(self.slots) == 1
+        has_auto = any(each.mentions(["auto"]) for each in self.slots[0][0])
+        return is_flat and not has_auto and _SUFFIX.sub(r"\1", demangled) == arguments
 
     def _build(self, arguments: str) -> Overload:
         origin, expression = self._origin, self._name + arguments
