@@ -9,6 +9,7 @@ import pytest
 
 import handrail as hr
 from handrail._compile.source import outline
+from handrail._compile.tools import nvcc
 from loading import SOURCES, device, load, needs_cxx, needs_nvcc
 
 pytestmark = needs_cxx
@@ -242,6 +243,21 @@ def test_host_code_in_a_cuda_file():
     description = mod.new("cudaResourceDesc")
     description.value["res"]["linear"]["sizeInBytes"] = 40
     assert mod.bytes(description) == 40
+
+
+@needs_nvcc
+def test_functions_under_a_false_ifdef_cost_one_more_compilation(tmp_path, monkeypatch):
+    hidden = "".join(
+        f"#ifdef LIBRARY_{i}\nstatic int code(status_{i} error) {{ return 0; }}\n#endif\n"
+        for i in range(4)
+    )
+    (tmp_path / "codes.cu").write_text(hidden + "static int code(int error) { return -error; }")
+    runs, translate = [], nvcc.Nvcc.translate
+    monkeypatch.setattr(
+        nvcc.Nvcc, "translate", lambda *a, **k: runs.append(a) or translate(*a, **k)
+    )
+    assert hr.load(tmp_path / "codes.cu", flags=["-w"], device="cuda", arch="sm_90").code(3) == -3
+    assert len(runs) == 2
 
 
 def test_large_tables_and_comments_are_read_in_one_pass(tmp_path):

@@ -113,9 +113,10 @@ def _pointer(kept: Kept, is_c: bool, is_overloaded: bool) -> str:
     before, address = "", f"&::{name}"
     if kind == "function" and (is_overloaded or not definition.owner):  # A header may overload it.
         listed = outline.items(definition.head, outline.function_in(definition.head)[1])
-        taken = f"R (*hr_function)({', '.join(listed)})"
+        # nvcc goes on after an unknown type in an alias, so one run finds all such lines.
         before = (
-            f"template <class R> constexpr auto {symbol}_of({taken}) -> decltype(hr_function) "
+            f"template <class R> using {symbol}_t = R (*)({', '.join(listed)}); "
+            f"template <class R> constexpr {symbol}_t<R> {symbol}_of({symbol}_t<R> hr_function) "
             "{ return hr_function; } "
         )
         address = f"{symbol}_of({address})"
