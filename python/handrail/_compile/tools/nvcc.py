@@ -1,10 +1,12 @@
 """Compiles a .cu file with nvcc, host code included."""
 
 import os
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+from handrail import _native
 from handrail._compile import devices
 from handrail._compile.binary import symbols
 from handrail._compile.binary.ptx import without_instructions
@@ -13,6 +15,8 @@ from handrail._compile.tools import diagnostics, host, locate
 from handrail._compile.tools.device_compiler import Translation
 from handrail._compile.tools.workspace import Unit, Workspace, is_plain
 from handrail.errors import ArgumentError, CompileError
+
+_LEAST_PARALLEL_PTX = 1 << 20
 
 
 class Nvcc:
@@ -49,9 +53,8 @@ class Nvcc:
             source = folder / f"{architecture}.ptx"
             source.write_bytes(os.fsencode(text))
             cubins.append(source.with_suffix(".cubin"))
-            space.jobs.run(
-                [*self._command(), f"-arch={architecture}", "-cubin", source, "-o", cubins[-1]]
-            )
+            command = [*self._command(), *_in_parallel(text), f"-arch={architecture}"]
+            space.jobs.run([*command, "-cubin", source, "-o", cubins[-1]])
             images.append(f"--image3=kind=elf,sm={architecture[3:]},file={cubins[-1]}")
             if architecture == self._for_later_gpus():
                 images.append(f"--image3=kind=ptx,sm={architecture[3:]},file={source}")
@@ -170,6 +173,12 @@ class Nvcc:
         request = self._space.request
         keeps_ptx = request.is_bundle and not request.on_cpu
         return devices.for_later_gpus(request.architectures) if keeps_ptx else ""
+
+
+def _in_parallel(ptx: str) -> list[str]:
+    """From CUDA 13, whose PTX is 9.0, threads can share a file's kernels. The code is the same."""
+    repays = len(ptx) > _LEAST_PARALLEL_PTX and re.search(r"\.version (9|\d\d)\.", ptx)
+    return [f"-Xptxas=--split-compile={_native.usable_cpus()}"] if repays else []
 
 
 def host_compiler(space: Workspace) -> str:
