@@ -50,11 +50,18 @@ static void open_if_due(hri_block *block, hri_barrier *barrier) {
         open_barrier(block, barrier);
 }
 
-/* CUDA requires all threads of a block to reach the same __syncthreads(). */
+/* CUDA requires all threads of a block to reach the same __syncthreads(). Other barriers may
+ * meet from two places, but that can explain a later race. */
 static void check_place(const hr_thread *first, const hr_thread *thread) {
-    if (thread->site != first->site &&
-        given(thread, HR_STYLE) & given(first, HR_STYLE) & HR_ALIGNED)
+    if (thread->site == first->site)
+        return;
+    if (given(thread, HR_STYLE) & given(first, HR_STYLE) & HR_ALIGNED)
         hri_report_absence(first, thread);
+    uint32_t *crossed = hri_block_of(thread)->crossed;
+    if (crossed[0] == crossed[1] && !given(thread, HR_EXPECTED)) {
+        crossed[0] = first->site;
+        crossed[1] = thread->site;
+    }
 }
 
 bool hri_barrier_arrive(hri_block *block, uint32_t number) {

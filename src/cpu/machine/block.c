@@ -104,6 +104,7 @@ static void reset_threads(hri_block *block) {
     block->live_warps = (uint32_t)((UINT64_C(1) << block->warp_count) - 1);
     block->has_exits = block->has_copies = false;
     memset(block->barriers, 0, sizeof block->barriers);
+    memset(block->crossed, 0, sizeof block->crossed);
 }
 
 void hri_block_begin(hri_worker *worker, uint64_t number) {

@@ -84,15 +84,21 @@ void hri_report_race(hri_block *block, bool is_shared, uint64_t address, hr_acce
                      hri_party earlier, hri_party later) {
     const words what = is_shared ? shared_element(block, (uint32_t)address, access)
                                  : global_element(block, address, access);
-    const bool is_one_block = earlier.block == later.block;
+    char advice[1400] = "Put __syncthreads() between the two, or use an atomic.";
+    if (earlier.block != later.block)
+        snprintf(advice, sizeof advice,
+                 "Blocks run in any order. Use an atomic, or a second launch.");
+    else if (block->crossed[0] != block->crossed[1])
+        snprintf(advice, sizeof advice,
+                 "Before that, some threads waited at %s while others waited at %s. Check that all "
+                 "threads reach the same barriers, and that one lies between the two.",
+                 line(block, block->crossed[0]).text, line(block, block->crossed[1]).text);
     hri_set_error("Two threads race on %s, in %s memory:\n"
                   "  thread %s of block %s %s it at %s\n  thread %s of block %s %s it at %s\n%s",
                   what.text, is_shared ? "shared" : "global", thread_at(block, earlier.thread).text,
                   block_at(block, earlier.block).text, earlier.deed, line(block, earlier.site).text,
                   thread_at(block, later.thread).text, block_at(block, later.block).text,
-                  later.deed, line(block, later.site).text,
-                  is_one_block ? "Put __syncthreads() between the two, or use an atomic."
-                               : "Blocks run in any order. Use an atomic, or a second launch.");
+                  later.deed, line(block, later.site).text, advice);
     hri_worker_fail(block->worker, HR_ERROR_RACE);
 }
 

@@ -66,7 +66,8 @@ typedef struct hri_block {
     hri_time start, floor, acquired, latest_acquire;
     hri_history history; /* of its shared memory */
     hri_unwritten unwritten;
-    size_t turn; /* its latest, in the worker's log */
+    uint32_t crossed[2]; /* if these differ, they are the sites of two barriers that met */
+    size_t turn;         /* its latest, in the worker's log */
 } hri_block;
 
 /* The times at which a block ran, in checked mode. */

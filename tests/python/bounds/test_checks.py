@@ -290,3 +290,14 @@ def test_checked_mode_gives_the_same_error(place, overruns):
     with hr.checked(), raises("fill wrote y[129]"):
         overruns.fill[2, 128](y)
     assert place.read(y).all()
+
+
+def test_a_stray_in_an_inlined_function_names_its_caller(place):
+    source = """__device__ float get(const float *p) { return *p; }
+    __global__ void pick(float *y, const float *x) {
+        y[0] = get(x);
+        y[1] = get(x + 4);
+    }"""
+    y, x, *_ = place.in_a_row(np.zeros(2, np.float32), np.zeros(4, np.float32))
+    with pytest.raises(hr.BoundsError, match=r"x\[4\] at source.cu:1 \(called from source.cu:4\),"):
+        place.run(place.load(source=source).pick[1, 1], y, x)

@@ -87,6 +87,18 @@ def test_a_barrier_that_some_threads_never_reach(mod, kernel, place, obstacle):
     assert f"of block (0, 0, 0) waits at the barrier at {line(place)}, but {obstacle}" in said
 
 
+def test_an_overrun_comes_before_the_race_that_it_causes(mod):
+    mod.reverse_and_wait[1, 64](floats(), floats())
+    with pytest.raises(hr.BoundsError, match=r"read x\[63\]"):
+        mod.reverse_and_wait[1, 64](floats()[:63], floats())
+
+
+def test_a_race_tells_of_barriers_that_met_from_two_places(mod):
+    mod.crossed_rounds[1, 64](floats(), 64, 2)
+    said = message(mod.crossed_rounds[1, 64], floats(), 32, 2)
+    assert f"waited at {line('sometimes')} while others waited at {line('always')}" in said
+
+
 def test_checked_mode_finds_races_on_global_memory(mod):
     mod.shift[2, 64](floats(), 128)
     with hr.checked():

@@ -1,6 +1,7 @@
 """A thread's first failure: how it is kept, when it is reported, and how the thread then ends."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum
 
 from handrail._compile.bounds import layout, report
@@ -108,10 +109,22 @@ class Failure:
 
     def _leave_barriers(self, block: Block) -> None:
         """Or it would wait there, with its report, for threads that are waiting for it."""
+        for point in self._barriers(block):
+            self.leave(point)
+
+    def report_at_barriers(self, failing: list[Block]) -> None:
+        """The CPU device may stop at a barrier, for a race that is only the effect of a failure."""
+        code, tainted = self._code, reached_from(failing)
+        for block in (each for each in self._analysis.flow.blocks if each in tainted):
+            for point in self._barriers(block):
+                label = code.label()
+                code.add(point, f"@{self.ok} bra {label};", *self._report(), f"{label}:")
+
+    def _barriers(self, block: Block) -> Iterator[Point]:
         for at in range(block.start, block.end):
             each = self._analysis.body.statements[at]
             if isinstance(each, Instruction) and each.name in ("bar", "barrier"):
-                self.leave(before(block, at))
+                yield before(block, at)
 
     def _poll(self, point: Point) -> None:
         """Now and then, a thread that may be waiting for another asks if the launch has failed."""
@@ -164,15 +177,17 @@ class Failure:
         None is shared. The assembler would have threads wait there for the rest of their warp,
         which may be waiting at a barrier for them.
         """
-        code = self._code
-        label, (context, lines) = code.label(), self._own_context()
-        code.add_at_end(
+        label = self._code.label()
+        self._code.add_at_end(
             f"{label}: @{self.ok} {op};",
-            *lines,
-            *report.call(context, str(self._function), self._site, self._low, self._high),
+            *self._report(),
             f"{op if self.leaving == Leaving.NOBODY else 'exit'};",
         )
         return label
+
+    def _report(self) -> list[str]:
+        context, lines = self._own_context()
+        return lines + report.call(context, str(self._function), self._site, self._low, self._high)
 
     def _own_context(self) -> tuple[str, list[str]]:
         """Computed afresh, so that it takes no register from the code around it."""

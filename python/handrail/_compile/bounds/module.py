@@ -170,7 +170,8 @@ class CheckedModule:
             yield f"{self._describe(analysis.instruction(call.at).place)}: {what}"
 
     def _rewrite(self, analysis: Analysis, slots: list[Slot], leaving: Leaving) -> Rewritten:
-        return Rewriter(analysis, slots, leaving, self._callees, self._describe).rewrite()
+        rewriter = Rewriter(analysis, slots, leaving, self._callees, self._describe)
+        return rewriter.rewrite(self._on_cpu)
 
     def _copy(self, name: str, leaving: Leaving, rewritten: Rewritten) -> Function:
         function, callee = self._functions[name], self._callees[name]
@@ -204,10 +205,17 @@ class CheckedModule:
         return each or place
 
     def _describe(self, place: Place | None) -> str:
+        """With the outermost line too, where a function of the user's was inlined."""
         if not place:
             return "an unknown line"
-        file, line, _ = self._users_place(place)
-        return f"{self._users.get(file) or self._module.files.get(file)}:{line}"
+        inner = outer = self._users_place(place)
+        while outer.inlined_at and self._users.get(self._users_place(outer.inlined_at).file):
+            outer = self._users_place(outer.inlined_at)
+        own, caller = (
+            f"{self._users.get(x.file) or self._module.files.get(x.file)}:{x.line}"
+            for x in (inner, outer)
+        )
+        return own if own == caller else f"{own} (called from {caller})"
 
 
 def _reached(functions: Mapping[str, Function]) -> dict[str, set[str]]:

@@ -80,7 +80,7 @@ class Rewriter:
         self._result = self._failure.ok
         """The predicate that takes the result of the check that is being written."""
 
-    def rewrite(self) -> Rewritten:
+    def rewrite(self, on_cpu: bool) -> Rewritten:
         analysis, extents = self._analysis, self._extents
         ok, failing = self._failure.ok, []
         guarded: dict[int, Access] = {}
@@ -109,6 +109,8 @@ class Rewriter:
                 self._pass(before(block, at), analysis.function.results[0].name, 0, value)
         extents.finish()
         self._failure.finish(failing)
+        if on_cpu:
+            self._failure.report_at_barriers(failing)
         body, sites = self._code.body(), tuple(self._sites)
         return Rewritten(body, self._number, sites, extents.arrays, extents.lookups, self._layout)
 

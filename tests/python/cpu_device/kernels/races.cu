@@ -130,3 +130,29 @@ __global__ void neighbours(char *bytes, int *flag) {
     bytes[blockIdx.x * blockDim.x + ME] += 1;
     *flag = 1;
 }
+
+__global__ void reverse_and_wait(const float *x, float *y) {
+    __shared__ float tile[64];
+    tile[threadIdx.x] = x[threadIdx.x];
+    __syncthreads();
+    const float other = tile[63 - threadIdx.x];
+    __syncthreads();
+    y[threadIdx.x] = other;
+}
+
+// This is the barrier of cooperative groups, which PTX lets threads reach from different places.
+__global__ void crossed_rounds(float *y, int n, int rounds) {
+    __shared__ float tile[64];
+    if (blockIdx.x >= rounds)
+        return;
+    for (int round = 0; round < rounds; round++) {
+        tile[threadIdx.x] = round + threadIdx.x;
+        __barrier_sync(0); // always
+        const float other = tile[63 - threadIdx.x];
+        __barrier_sync(0);
+        if (threadIdx.x < n) {
+            y[round * n + threadIdx.x] = other;
+            __barrier_sync(0); // sometimes
+        }
+    }
+}
