@@ -14,6 +14,7 @@ import backends
 import driver
 import extensions
 import handrail as hr
+import loading
 
 os.environ.setdefault("HANDRAIL_CACHE_DIR", str(driver.ROOT / "build" / "cache"))
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -58,6 +59,13 @@ def pytest_collection_modifyitems(items):
         for name, (available, reason) in MARKS.items():
             if item.get_closest_marker(name) and not available:
                 item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _real_nvrtc_for_loads():
+    """hr.load keeps the first NVRTC that it finds, which must not be the fake one."""
+    if driver.FAKE:
+        loading.real_nvrtc()
 
 
 @pytest.fixture(autouse=True)
