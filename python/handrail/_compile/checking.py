@@ -28,6 +28,9 @@ _OTHER_ROUTES = (
 )
 # Past each of these numbers of registers, fewer threads fit on a multiprocessor, or in a block.
 _REGISTER_STEPS = (32, 40, 48, 56, 64, 72, 80, 96, 128, 168)
+# A limit changes the assembler's schedule even if it is not reached, and large kernels are often
+# tuned to that. So those get one only where they need it, which takes a second assembly.
+_ALWAYS_LIMITED = 80
 
 
 class Original(NamedTuple):
@@ -108,9 +111,16 @@ class CheckedFile:
             return translation._replace(ptx=tuple(map(then, self._texts(unlimited))))
         # A limit is refused where a kernel calls a function that has been given more.
         limited = [] if self._space.flags.relocatable else [list(map(_limits, translation.cubins))]
+
+        def made_with(limits: Sequence[Mapping[str, int]]) -> Translation:
+            return compiler.assemble(translation, list(map(then, self._texts(limits))))
+
         for limits in (*limited, unlimited) if self._has_checks() else ():
             try:
-                return compiler.assemble(translation, list(map(then, self._texts(limits))))
+                low = [{k: x for k, x in each.items() if x <= _ALWAYS_LIMITED} for each in limits]
+                made = made_with(low)
+                fits = low == limits or all(map(_fits, made.cubins, limits))
+                return made if fits else made_with(limits)
             except CompileError as error:
                 if limits is unlimited:
                     self._give_up(error)
@@ -147,6 +157,11 @@ def agree(files: Sequence[CheckedFile], called: Iterable[str]) -> None:
         reasons |= {symbol: f"the host code calls {route}" for symbol, _ in layouts}
     for file in files:
         file.leave(reasons)
+
+
+def _fits(cubin: bytes, limits: Mapping[str, int]) -> bool:
+    used = resources.of_kernels(cubin).items()
+    return all(each.registers <= limits.get(name, each.registers) for name, each in used)
 
 
 def _limits(cubin: bytes) -> dict[str, int]:
