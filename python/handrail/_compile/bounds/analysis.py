@@ -1,6 +1,7 @@
 """What one function accesses and calls, and the checks that it therefore needs."""
 
 import collections
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
@@ -12,9 +13,9 @@ from handrail._compile.bounds.origins import Kind, Origins
 from handrail._compile.bounds.ranges import Ranges
 from handrail._compile.bounds.reading import Reading
 from handrail._compile.bounds.values import Value
-from handrail._compile.ptx import model, parser
+from handrail._compile.ptx import model
 from handrail._compile.ptx.flow import Block, Flow
-from handrail._compile.ptx.model import Directive, Function, Instruction, Variable
+from handrail._compile.ptx.model import Body, Directive, Function, Instruction, Variable
 
 ASSERT = "__assertfail"
 # These write nothing that their callers can reach.
@@ -39,8 +40,10 @@ class Call(NamedTuple):
 
 
 class Analysis:
-    def __init__(self, function: Function, variables: Mapping[str, Variable], reads: bool) -> None:
-        self.function, self.body = function, parser.body(function)
+    def __init__(
+        self, function: Function, body: Body, variables: Mapping[str, Variable], reads: bool
+    ) -> None:
+        self.function, self.body = function, body
         statements = self.body.statements
         self.flow = Flow(statements)
         self._indices = {each.name: at for at, each in enumerate(function.parameters)}
@@ -53,7 +56,7 @@ class Analysis:
         """Where it stores a result that may be a pointer."""
         self._published: list[Value] = []
         """What it stores where a later kernel could find it."""
-        self._read(AccessReader(values, self._use_test()))
+        self._read(AccessReader(values, self.is_used))
         passed = [value for each in self.calls for value in each.arguments.values()]
         self.origins = Origins(
             values,
@@ -76,6 +79,9 @@ class Analysis:
         found = self.body.statements[at]
         assert isinstance(found, Instruction)
         return found
+
+    def is_used(self, result: str) -> bool:
+        return result != "_" and self._mentions[result] != 1
 
     def slot(self, origin: Value) -> Slot | None:
         """Which of the function's parameters it is, if any."""
@@ -115,15 +121,9 @@ class Analysis:
             return not self.function.is_kernel or next(iter(origins)).op != "parameter"
         return bool(origins and access.width)
 
-    def _use_test(self) -> Callable[[str], bool]:
-        counts: collections.Counter[str] = collections.Counter()
-
-        def is_used(register: str) -> bool:
-            if not counts:
-                counts.update(model.NAME.findall(self.function.code or ""))
-            return register != "_" and counts[register] != 1
-
-        return is_used
+    @functools.cached_property
+    def _mentions(self) -> collections.Counter[str]:
+        return model.mentions(self.body.statements)
 
     def _read(self, reader: AccessReader) -> None:
         results = self.function.results

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
 
-from handrail._compile.bounds import layout, report
+from handrail._compile.bounds import fusing, layout, lifting, report
 from handrail._compile.bounds.analysis import ASSERT, Analysis, Slot
 from handrail._compile.bounds.extents import PASSED_SIZE
 from handrail._compile.bounds.failure import Leaving
@@ -125,7 +125,11 @@ class CheckedModule:
 
     def _analyse(self, function: Function) -> Analysis:
         """And what it calls, first, so that it is known which extents each call needs."""
-        analysis = Analysis(function, self._variables, self._reads)
+        body = parser.body(function)
+        if not self._on_cpu:
+            body = fusing.with_products_at_sums(body)
+            body = lifting.with_loads_lifted(body) if self._reads else body
+        analysis = Analysis(function, body, self._variables, self._reads)
         if not function.is_kernel:
             self._analyses[function.name] = analysis
             self._unfinished.add(function.name)

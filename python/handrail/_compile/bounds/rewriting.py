@@ -1,6 +1,7 @@
 """Writes the checks into one function."""
 
 import collections
+import re
 import zlib
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -20,7 +21,9 @@ from handrail._types.bounds import UNKNOWN_TAG
 from handrail._types.sites import DeclaredArray, Finding, Site, Touch
 
 _MOST_INDEX_LIMITS = 64
-_MANY_LOADS = 4
+_MANY_SHARED_LOADS = 4
+_MANY_LOADS = 16
+_REDUCES = re.compile(r"atom(?!.*\.(cas|exch|acquire|acq_rel)\b)")
 
 
 class Callee(NamedTuple):
@@ -118,9 +121,10 @@ class Rewriter:
         """One branch costs less than a predicate and a zero for each of many loads."""
         if self._leaving == Leaving.NOBODY:
             return False
-        loads = sum(not each.writes and each.space == "shared" for each in check.guarded)
+        loads = [each.space for each in check.guarded if not each.writes]
+        are_many = len(loads) >= _MANY_LOADS or loads.count("shared") >= _MANY_SHARED_LOADS
         names = (self._analysis.instruction(each.at).name for each in check.guarded)
-        return check.is_hoisted or loads >= _MANY_LOADS or any(x in WARP_WIDE for x in names)
+        return check.is_hoisted or are_many or any(x in WARP_WIDE for x in names)
 
     def _is_uniform_load(self, check: Check) -> bool:
         """Guarded by `ok`, its result would seem to differ among threads, and so would all that
@@ -260,6 +264,12 @@ class Rewriter:
         """A skipped load gives zeros."""
         code, point = self._code, before(access.block, access.at)
         instruction = self._analysis.instruction(access.at)
+        if _REDUCES.match(instruction.op) and not any(
+            map(self._analysis.is_used, instruction.results)
+        ):
+            # The assembler would do this, but for the guard. Nothing then waits for the result.
+            op = instruction.op.replace("atom", "red", 1)
+            instruction = instruction._replace(op=op, operands=instruction.operands[1:])
         test = self._failure.whole_warp(point) if instruction.name in WARP_WIDE else test
         skipped = f"!{test}"
         if instruction.guard:

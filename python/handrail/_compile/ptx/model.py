@@ -1,7 +1,8 @@
 """A PTX module as plain values. parser.py makes them, and `str` gives each back as PTX."""
 
+import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 NAME = re.compile(r"(?<![\w$.%])[%A-Za-z_$][\w$]*")
@@ -162,6 +163,12 @@ class Module(NamedTuple):
 
 def _listed(variables: Sequence[Variable]) -> str:
     return ",\n".join(each.text for each in variables)
+
+
+def mentions(statements: Iterable[Statement]) -> collections.Counter[str]:
+    """How often their instructions read or write each name."""
+    texts = (" ".join((x.guard, *x.operands)) for x in statements if isinstance(x, Instruction))
+    return collections.Counter(NAME.findall(" ".join(texts)))
 
 
 def bits(kind: str) -> int:

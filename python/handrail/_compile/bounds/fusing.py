@@ -1,0 +1,105 @@
+"""Keeps a check from changing a result's last bits.
+
+The assembler fuses a multiplication with the additions that use it, but only within a basic block,
+and to it a guarded access ends one. So a product that it would have fused moves down to its sums.
+"""
+
+import collections
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from handrail._compile.ptx import model
+from handrail._compile.ptx.model import Body, Instruction, Label, Statement
+
+_FLOAT = r"(\.ftz)?\.(f32|f64|b?f16(x2)?)"
+# With a rounding modifier, neither is ever fused. The rough quotients end in a multiplication.
+_PRODUCT = re.compile(rf"(mul|div\.approx|div\.full|rcp\.approx){_FLOAT}")
+_SUM = re.compile(r"(add|sub)(\.ftz|\.sat)*\.(f32|f64|b?f16(x2)?)")
+_PASSES_ON = re.compile(rf"neg{_FLOAT}|mov\.[bf]\d+")
+# The assembler expands the last of these into code with branches.
+_ENDS_BLOCK = re.compile(
+    r"(bra|brx|call|ret|exit|trap|membar|fence)\b|(div|rem)\.[su]|(div|rcp|sqrt)\.r|rsqrt.*f64"
+)
+
+Way = tuple[int, ...]
+"""The statements from a product to one sum."""
+
+
+def with_products_at_sums(body: Body) -> Body:
+    statements = body.statements
+    mentions = functools.cache(lambda: model.mentions(statements))
+    moved: set[int] = set()
+    added: dict[int, list[int]] = collections.defaultdict(list)
+    for run in _runs(statements):
+        for way in _parted(run, mentions):
+            moved.update(way[:-1])
+            added[way[-1]] += [at for at in way[:-1] if at not in added[way[-1]]]
+    order = (x for at in range(len(statements)) for x in (*added.get(at, ()), ~at))
+    kept = [statements[max(x, ~x)] for x in order if ~x not in moved] if moved else statements
+    return body._replace(statements=kept)
+
+
+def _runs(statements: list[Statement]) -> Iterator[dict[int, Instruction]]:
+    """The assembler's basic blocks, from the first product of each."""
+    run: dict[int, Instruction] = {}
+    for at, each in enumerate(statements):
+        if isinstance(each, Instruction):
+            ends = _ENDS_BLOCK.match(each.op) or (each.guard and _accesses(each))
+            if not ends and (run or _PRODUCT.fullmatch(each.op)):
+                run[at] = each
+        else:
+            ends = isinstance(each, Label)
+        if ends and run:
+            yield run
+            run = {}
+    yield run
+
+
+def _accesses(instruction: Instruction) -> bool:
+    return "[" in "".join(instruction.operands) and not instruction.op.startswith("ld.param")
+
+
+def _parted(
+    run: dict[int, Instruction], mentions: Callable[[], Mapping[str, int]]
+) -> Iterator[Way]:
+    """The ways that an access interrupts, and the others of the same products."""
+    accesses, before = 0, {}
+    for at, each in run.items():
+        before[at] = accesses
+        accesses += _accesses(each) or each.name in ("bar", "barrier")  # A thread may leave there.
+    if not accesses:
+        return
+    readers: dict[str, list[int]] = collections.defaultdict(list)
+    writers: dict[str, list[int]] = collections.defaultdict(list)
+    for at, each in run.items():
+        for name in model.NAME.findall(" ".join(each.operands[each.has_result :])):
+            readers[name].append(at)
+        for name in each.results:
+            writers[name].append(at)
+
+    def ways_from(at: int) -> list[Way]:
+        """None, unless all that reads its result is sums in this run."""
+        result = run[at].operands[0]
+        if run[at].guard or mentions().get(result) != 1 + len(readers[result]):
+            return []
+        ways: list[Way] = []
+        for reader in readers[result]:
+            passes = reader > at and _PASSES_ON.fullmatch(run[reader].op)
+            passes = passes and run[reader].operands[1] == result
+            rest = ways_from(reader) if passes else [(reader,)]
+            if reader <= at or not rest or not (passes or _SUM.fullmatch(run[reader].op)):
+                return []
+            ways += [(at, *each) for each in rest]
+        return ways
+
+    found = {at: ways_from(at) for at, each in run.items() if _PRODUCT.fullmatch(each.op)}
+    products = collections.Counter(way[-1] for ways in found.values() for way in ways)
+    for at, ways in found.items():
+        last = max((way[-1] for way in ways), default=at)
+        changes = (x for name in run[at].operands[1:] for x in writers.get(name, ()))
+        if before[at] == before[last] or any(at < x < last for x in changes):
+            continue
+        # A sum of two products takes one that nothing else uses, and copies would be such.
+        if len(ways) == 1 or all(products[way[-1]] == 1 for way in ways):
+            yield from ways
