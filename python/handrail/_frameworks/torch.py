@@ -1,5 +1,6 @@
 """PyTorch tensors."""
 
+import contextlib
 import ctypes
 import sys
 from typing import Any
@@ -80,9 +81,8 @@ class PyTorch(Framework):
 
     def _bump_version(self, x: Any) -> None:
         """Makes a backward pass that saved the old values fail, rather than use the new ones."""
-        with self._torch._C.DisableTorchFunction():
-            if not x.is_inference():
-                self._torch.autograd.graph.increment_version(x)
+        with contextlib.suppress(RuntimeError):  # A tensor from inference mode has no version.
+            self._torch.autograd.graph.increment_version(x)
 
     def may_be_followed(self, x: Any) -> bool:
         """Whether autograd tracks x, or could use it beside a tracked tensor that has no data."""

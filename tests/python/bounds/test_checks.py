@@ -301,3 +301,14 @@ def test_a_stray_in_an_inlined_function_names_its_caller(place):
     y, x, *_ = place.in_a_row(np.zeros(2, np.float32), np.zeros(4, np.float32))
     with pytest.raises(hr.BoundsError, match=r"x\[4\] at source.cu:1 \(called from source.cu:4\),"):
         place.run(place.load(source=source).pick[1, 1], y, x)
+
+
+def test_a_pointer_that_a_conditional_load_may_replace_keeps_its_array(place):
+    source = """__global__ void either(float **rows, float *y, int row, int at) {
+        float *p = y;
+        if (rows) p = rows[row];
+        p[at] = 1;
+    }"""
+    y = place.in_a_row(np.zeros(8, np.float32))[0]
+    with pytest.raises(hr.BoundsError, match=r"wrote y\[9\]"):
+        place.run(place.load(source=source).either[1, 1], None, y, 0, 9)

@@ -15,7 +15,9 @@ TYPES = {"float": np.float32, "double": np.float64, "__half": np.float16}
 
 
 def body(code):
-    registers = ".reg .f32 a, b, c, d, e; .reg .b64 p, q; .reg .b32 i; .reg .pred t;"
+    registers = (
+        ".reg .f32 a, b, c, d, e; .reg .b64 p, q; .reg .b32 i; .reg .pred t; .reg .v2 .f32 v;"
+    )
     text = f".version 8.0\n.target sm_90\n.address_size 64\n.entry k()\n{{ {registers} {code} }}"
     return parser.body(parser.module(text).functions["k"])
 
@@ -39,6 +41,7 @@ NEGATED, OTHER_SUM = "neg.f32 e, c;", "sub.f32 e, e, c;"
         ((PRODUCT, f"@t {LOAD}", SUM), None),
         ((PRODUCT, LOAD, SUM, "st.global.f32 [p], c;"), None),
         ((PRODUCT, "ld.global.f32 a, [p];", SUM), None),
+        (("mul.f32 c, v.x, b;", "ld.global.v2.f32 v, [p];", SUM), None),
     ],
 )
 def test_a_product_moves_only_where_the_assembler_would_fuse_it(given, expected):
@@ -52,6 +55,12 @@ def test_a_load_leaves_a_short_block_unless_its_address_is_used_elsewhere():
         f"{address} @!t {LOAD} @t bra next; {SUM} next:"
     )
     kept = body(f"{given} st.global.f32 [p], e;")
+    assert lifting.with_loads_lifted(kept) == kept
+
+
+@pytest.mark.parametrize("load", ["ld.global.u64 p, [q];", f"ld.param.u64 p, [%rd1]; {LOAD}"])
+def test_a_pointer_or_an_indexed_parameter_stays_in_its_block(load):
+    kept = body(f"@t bra next; {load} next:")
     assert lifting.with_loads_lifted(kept) == kept
 
 

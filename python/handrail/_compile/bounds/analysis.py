@@ -123,7 +123,8 @@ class Analysis:
 
     @functools.cached_property
     def _mentions(self) -> collections.Counter[str]:
-        return model.mentions(self.body.statements)
+        returned = collections.Counter(each.name for each in self.function.results)
+        return model.mentions(self.body.statements) + returned
 
     def _read(self, reader: AccessReader) -> None:
         results = self.function.results

@@ -17,7 +17,7 @@ _FLOAT = r"(\.ftz)?\.(f32|f64|b?f16(x2)?)"
 _PRODUCT = re.compile(rf"(mul|div\.approx|div\.full|rcp\.approx){_FLOAT}")
 _SUM = re.compile(r"(add|sub)(\.ftz|\.sat)*\.(f32|f64|b?f16(x2)?)")
 _PASSES_ON = re.compile(rf"neg{_FLOAT}|mov\.[bf]\d+")
-# The assembler expands the last of these into code with branches.
+# The assembler expands exact divisions, remainders and roots into code with branches.
 _ENDS_BLOCK = re.compile(
     r"(bra|brx|call|ret|exit|trap|membar|fence)\b|(div|rem)\.[su]|(div|rcp|sqrt)\.r|rsqrt.*f64"
 )
@@ -60,6 +60,10 @@ def _accesses(instruction: Instruction) -> bool:
     return "[" in "".join(instruction.operands) and not instruction.op.startswith("ld.param")
 
 
+def _sources(instruction: Instruction) -> list[str]:
+    return model.NAME.findall(" ".join(instruction.operands[instruction.has_result :]))
+
+
 def _parted(
     run: dict[int, Instruction], mentions: Callable[[], Mapping[str, int]]
 ) -> Iterator[Way]:
@@ -73,13 +77,13 @@ def _parted(
     readers: dict[str, list[int]] = collections.defaultdict(list)
     writers: dict[str, list[int]] = collections.defaultdict(list)
     for at, each in run.items():
-        for name in model.NAME.findall(" ".join(each.operands[each.has_result :])):
+        for name in _sources(each):
             readers[name].append(at)
         for name in each.results:
             writers[name].append(at)
 
     def ways_from(at: int) -> list[Way]:
-        """None, unless all that reads its result is sums in this run."""
+        """There are none unless only sums in this run read its result."""
         result = run[at].operands[0]
         if run[at].guard or mentions().get(result) != 1 + len(readers[result]):
             return []
@@ -97,9 +101,9 @@ def _parted(
     products = collections.Counter(way[-1] for ways in found.values() for way in ways)
     for at, ways in found.items():
         last = max((way[-1] for way in ways), default=at)
-        changes = (x for name in run[at].operands[1:] for x in writers.get(name, ()))
+        changes = (x for name in _sources(run[at]) for x in writers.get(name, ()))
         if before[at] == before[last] or any(at < x < last for x in changes):
             continue
-        # A sum of two products takes one that nothing else uses, and copies would be such.
+        # Of two products in a sum, the one with no other use is fused. Copies could change which.
         if len(ways) == 1 or all(products[way[-1]] == 1 for way in ways):
             yield from ways

@@ -12,7 +12,8 @@ from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Body, Instruction, Label, Statement
 
 _LONGEST = 8
-_LOAD = re.compile(r"ld\.global(\.nc)?(\.v\d)?\.[bsuf]\d+")
+# A 64-bit integer may be a pointer, and a guarded load of one would hide what it replaces.
+_LOAD = re.compile(r"ld\.global(\.nc)?(\.v\d)?\.([bsuf](8|16|32)|f64)")
 _FINDS_ADDRESS = re.compile(
     r"(add|sub|shl|shr|and|or|m(ul|ad)\.(lo|wide)|cvt\.[su]\d+|cvta\.to\.global|ld\.param)"
     r"\.[bsu](32|64)"
@@ -32,7 +33,7 @@ def with_loads_lifted(body: Body) -> Body:
 
 
 def _skipped(following: list[Statement], branch: Instruction) -> list[Instruction]:
-    """Nothing, unless it is one block, whose only accesses are loads."""
+    """Nothing, unless it is one block, with no store or call."""
     skipped: list[Instruction] = []
     for each in following:
         if isinstance(each, Label) and each.name == branch.operands[0]:
@@ -56,6 +57,8 @@ def _lifted(
         result, *sources = each.operands
         if not loaded.isdisjoint(model.NAME.findall(" ".join(sources))):
             break
+        if each.name == "ld" and sources[0].startswith("[%") and not _LOAD.fullmatch(each.op):
+            break  # An indexed parameter: the branch may be what keeps its index in range.
         if _LOAD.fullmatch(each.op):
             loaded.update(each.results)
             lifted.append(each._replace(guard=guard))
