@@ -13,8 +13,10 @@
 #define LEAST_PADDED_EDGE 512
 #define LEAST_PADDED_TERMS 0x1p31
 #define LEAST_PADDED_MEMORY (INT64_C(64) << 20)
-/* A route must be estimated this many times as quick as one on cuBLAS, to take its place. */
+/* Residues must be estimated this many times as quick as another route, to take its place. */
 #define LEAST_GAIN 1.15
+/* The same for fused limbs against limbs. Their estimate leaves out a scan that both may need. */
+#define LEAST_FUSED_GAIN 1.4
 /* Narrower or fewer results than these leave the tensor cores partly idle. */
 #define LEAST_RESIDUE_EDGE 1024
 #define LEAST_RESIDUE_RESULTS 0x1p22
@@ -125,7 +127,7 @@ static hri_method for_integers(const hri_gpu *gpu, const hri_product *p,
         hri_fused_grid_for(p, gpu->multiprocessors).parts > INT32_MAX)
         return best;
     hri_method fused = {.route = HRI_BY_FUSED_LIMBS, .sum = sum, .max_k = MAX_K};
-    return quicker(p, best, fused, best.route == HRI_BY_LIMBS ? LEAST_GAIN : 1);
+    return quicker(p, best, fused, best.route == HRI_BY_LIMBS ? LEAST_FUSED_GAIN : 1);
 }
 
 bool hri_cuda_wants_ranges(const hri_gpu *gpu, const hri_product *p) {
