@@ -89,10 +89,11 @@ def _parted(
             return []
         ways: list[Way] = []
         for reader in readers[result]:
-            passes = reader > at and _PASSES_ON.fullmatch(run[reader].op)
-            passes = passes and run[reader].operands[1] == result
+            if reader <= at:
+                return []
+            passes = _PASSES_ON.fullmatch(run[reader].op) and run[reader].operands[1] == result
             rest = ways_from(reader) if passes else [(reader,)]
-            if reader <= at or not rest or not (passes or _SUM.fullmatch(run[reader].op)):
+            if not rest or not (passes or _SUM.fullmatch(run[reader].op)):
                 return []
             ways += [(at, *each) for each in rest]
         return ways
