@@ -8,7 +8,7 @@
 
 // As many blocks at once, and as many loads under way, as fit without spilling registers.
 constexpr int blocks = pixels > 1 && channels == 1
-                           ? (IN_DOUBLE ? 2 : 3)
+                           ? 3
                            : (pixels == 1 ? 4 : 2) / (IN_DOUBLE || planes > 3 ? 2 : 1);
 
 constexpr pace pace_that_fits() {
@@ -19,7 +19,7 @@ constexpr pace pace_that_fits() {
     if (pixels == 1)
         return IN_DOUBLE || planes == 3 ? TWO_LATE : TWO_AHEAD;
     const bool is_heavy = COMBINE == HRI_DIZENZO || (SRC == HRI_FLOAT32 && STENCIL != HRI_CENTRAL);
-    if (IN_DOUBLE ? planes >= 3 : planes == 3 && is_heavy)
+    if (planes == 3 && is_heavy)
         return WIDE ? TWO_LATE : ONE_AHEAD;
     return TWO_AHEAD;
 }
