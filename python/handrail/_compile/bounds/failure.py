@@ -71,7 +71,7 @@ class Failure:
         )
         return test
 
-    def finish(self, failing: list[Block]) -> None:
+    def finish(self, failing: list[Block], on_cpu: bool) -> None:
         """`failing` are the blocks after which a thread may carry a failure."""
         tainted = reached_from(failing)
         polls = False
@@ -87,6 +87,8 @@ class Failure:
                 self.leave(after(block, block.start))
             if block.last:
                 self._end(block, block.last, tainted)
+            if on_cpu and block in tainted:
+                self._report_at_barriers(block)
 
     def _bound(self, turns: Turns, tainted: set[Block], has_checks: bool) -> bool:
         """A loop may owe its end to a fault, or to data that a failure has replaced. Says whether
@@ -112,13 +114,11 @@ class Failure:
         for point in self._barriers(block):
             self.leave(point)
 
-    def report_at_barriers(self, failing: list[Block]) -> None:
+    def _report_at_barriers(self, block: Block) -> None:
         """The CPU device may stop at a barrier, for a race that is only the effect of a failure."""
-        code, tainted = self._code, reached_from(failing)
-        for block in (each for each in self._analysis.flow.blocks if each in tainted):
-            for point in self._barriers(block):
-                label = code.label()
-                code.add(point, f"@{self.ok} bra {label};", *self._report(), f"{label}:")
+        for point in self._barriers(block):
+            label = self._code.label()
+            self._code.add(point, f"@{self.ok} bra {label};", *self._report(), f"{label}:")
 
     def _barriers(self, block: Block) -> Iterator[Point]:
         for at in range(block.start, block.end):

@@ -35,8 +35,13 @@ def with_products_at_sums(body: Body) -> Body:
         for way in _parted(run, mentions):
             moved.update(way[:-1])
             added[way[-1]] += [at for at in way[:-1] if at not in added[way[-1]]]
-    order = (x for at in range(len(statements)) for x in (*added.get(at, ()), ~at))
-    kept = [statements[max(x, ~x)] for x in order if ~x not in moved] if moved else statements
+    if not moved:
+        return body
+    kept: list[Statement] = []
+    for at, each in enumerate(statements):
+        kept += (statements[product] for product in added.get(at, ()))
+        if at not in moved:
+            kept.append(each)
     return body._replace(statements=kept)
 
 
@@ -60,10 +65,6 @@ def _accesses(instruction: Instruction) -> bool:
     return "[" in "".join(instruction.operands) and not instruction.op.startswith("ld.param")
 
 
-def _sources(instruction: Instruction) -> list[str]:
-    return model.NAME.findall(" ".join(instruction.operands[instruction.has_result :]))
-
-
 def _parted(
     run: dict[int, Instruction], mentions: Callable[[], Mapping[str, int]]
 ) -> Iterator[Way]:
@@ -77,7 +78,7 @@ def _parted(
     readers: dict[str, list[int]] = collections.defaultdict(list)
     writers: dict[str, list[int]] = collections.defaultdict(list)
     for at, each in run.items():
-        for name in _sources(each):
+        for name in each.sources:
             readers[name].append(at)
         for name in each.results:
             writers[name].append(at)
@@ -102,7 +103,7 @@ def _parted(
     products = collections.Counter(way[-1] for ways in found.values() for way in ways)
     for at, ways in found.items():
         last = max((way[-1] for way in ways), default=at)
-        changes = (x for name in _sources(run[at]) for x in writers.get(name, ()))
+        changes = (x for name in run[at].sources for x in writers.get(name, ()))
         if before[at] == before[last] or any(at < x < last for x in changes):
             continue
         # Of two products in a sum, the one with no other use is fused. Copies could change which.

@@ -54,15 +54,15 @@ def _lifted(
     lifted: list[Instruction] = []
     count = 0
     for each in skipped:
-        result, *sources = each.operands
-        if not loaded.isdisjoint(model.NAME.findall(" ".join(sources))):
+        result = each.operands[0]
+        if not loaded.isdisjoint(each.sources):
             break
-        if each.name == "ld" and sources[0].startswith("[%") and not _LOAD.fullmatch(each.op):
-            break  # An indexed parameter: the branch may be what keeps its index in range.
         if _LOAD.fullmatch(each.op):
             loaded.update(each.results)
             lifted.append(each._replace(guard=guard))
             count = len(lifted)
+        elif each.name == "ld" and each.operands[1].startswith("[%"):
+            break  # An indexed parameter: the branch may be what keeps its index in range.
         elif _FINDS_ADDRESS.fullmatch(each.op) and _is_new(result, skipped, here, mentions()):
             lifted.append(each)
         else:

@@ -111,9 +111,7 @@ class Rewriter:
             for block, at, value in analysis.returned:
                 self._pass(before(block, at), analysis.function.results[0].name, 0, value)
         extents.finish()
-        self._failure.finish(failing)
-        if on_cpu:
-            self._failure.report_at_barriers(failing)
+        self._failure.finish(failing, on_cpu)
         body, sites = self._code.body(), tuple(self._sites)
         return Rewritten(body, self._number, sites, extents.arrays, extents.lookups, self._layout)
 

@@ -49,6 +49,11 @@ class Instruction(NamedTuple):
     def results(self) -> list[str]:
         return NAME.findall(self.operands[0]) if self.has_result else []
 
+    @property
+    def sources(self) -> list[str]:
+        """The names that its operands read."""
+        return NAME.findall(" ".join(self.operands[self.has_result :]))
+
     def __str__(self) -> str:
         return f"{self.guard and f'@{self.guard} '}{self.op} {', '.join(self.operands)};"
 

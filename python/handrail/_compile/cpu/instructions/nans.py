@@ -7,7 +7,7 @@ would triple the work, so it is done only where the bits can be seen.
 import re
 from collections.abc import Iterable
 
-from handrail._compile.ptx.model import NAME, Instruction, Statement
+from handrail._compile.ptx.model import Instruction, Statement
 
 _BLIND = re.compile(
     r"(abs|add|cos|div|ex2|fma|lg2|mad|max|min|mul|neg|rcp|r?sqrt|setp?|sin|sub|tanh)\b.*\.f32"
@@ -26,7 +26,7 @@ def unseen_nans(statements: Iterable[Statement]) -> set[str]:
         written.update(each.results)
         if _BLIND.fullmatch(each.op) and "xorsign" not in each.op:
             continue
-        read = NAME.findall(" ".join(each.operands[each.has_result :]))
+        read = each.sources
         if each.op in ("mov.f32", "mov.b32", "selp.f32", "selp.b32") and each.operands[0][0] != "{":
             copied_from.setdefault(each.operands[0], []).extend(read)
         else:
