@@ -157,6 +157,27 @@ def test_a_choice_of_pointers(place, overruns):
         place.run(overruns.either_space[1, 1], a, 0, 3)
 
 
+def test_a_pointer_that_a_guarded_load_may_replace(place, overruns):
+    y, other, short, _ = place.in_a_row(*(np.zeros(size, np.float32) for size in (4, 8, 2)))
+    place.run(overruns.reloaded[1, 1], y, [other], 0, 1)
+    place.run(overruns.reloaded[1, 1], y, [other], 1, 5)
+    with raises("reloaded wrote y[7] at ..., but y has 4 elements"):
+        place.run(overruns.reloaded[1, 1], y, [other], 0, 5)
+    with raises("reloaded wrote list[0][2] at ..., but list[0] has 2 elements"):
+        place.run(overruns.reloaded[1, 1], y, [short], 1, 0)
+    assert [np.flatnonzero(place.get(x)).tolist() for x in (y, other)] == [[3], [2]]
+
+
+def test_a_pointer_that_a_guarded_sum_may_replace(place, overruns):
+    y, other, _ = place.in_a_row(np.zeros(4, np.float32), np.zeros(8, np.float32))
+    place.run(overruns.moved[1, 1], y, other, 1, 5)
+    with raises("moved wrote y[7] at ..., but y has 4 elements"):
+        place.run(overruns.moved[1, 1], y, other, 0, 5)
+    with raises("moved wrote other[3] at ..., but other has 3 elements"):
+        place.run(overruns.moved[1, 1], y, other[:3], 1, 0)
+    assert [np.flatnonzero(place.get(x)).tolist() for x in (y, other)] == [[], [3]]
+
+
 def test_calls_results_and_recursion(place, overruns):
     y, x, _ = place.in_a_row(np.zeros(2, np.float32), np.ones(6, np.float32))
     place.run(overruns.calls[1, 1], y, x, 1, 5)

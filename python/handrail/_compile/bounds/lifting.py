@@ -12,7 +12,7 @@ from handrail._compile.ptx import model
 from handrail._compile.ptx.model import Body, Instruction, Label, Statement
 
 _LONGEST = 8
-# A 64-bit integer may be a pointer, and a guarded load of one would hide what it replaces.
+# A 64-bit integer may be a pointer, whose array would then be looked up on both ways.
 _LOAD = re.compile(r"ld\.global(\.nc)?(\.v\d)?\.([bsuf](8|16|32)|f64)")
 _FINDS_ADDRESS = re.compile(
     r"(add|sub|shl|shr|and|or|m(ul|ad)\.(lo|wide)|cvt\.[su]\d+|cvta\.to\.global|ld\.param)"

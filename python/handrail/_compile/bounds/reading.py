@@ -129,13 +129,28 @@ class Reading(Graph):
             self._seen[at] = {name: self._current(name, block, at) for name in names}
         for name in results:
             made = value or self._parameter(at, instruction, name)
-            if made and made.bits == self._bits[name] and not instruction.guard:
+            made = made if made and made.bits == self._bits[name] else None
+            if instruction.guard:
+                made = self._guarded(block, at, instruction, name, made)
+            if made:
                 made.holders.append(Holder(block, at, name))
             else:
                 made = self._placed("opaque", block, at, name, instruction)
             self._set(name, made)
             if name in self.reassigned:
                 self.assignments[name].append((block, at, made))
+
+    def _guarded(
+        self, block: Block, at: int, instruction: Instruction, name: str, made: Value | None
+    ) -> Value | None:
+        """What may be a pointer is a choice between the result and what the register had."""
+        old = self._now.get(name, self.undefined)
+        if self._bits[name] != 64 or old is self.undefined:
+            return None
+        new = made or self._placed("opaque", block, at, name, instruction)
+        choices = (old, new) if instruction.guard[0] == "!" else (new, old)
+        test = self._current(instruction.guard.lstrip("!"), block, at)
+        return self.get("selp.b64", 64, *choices, test)
 
     def _parameter(self, at: int, instruction: Instruction, name: str) -> Value | None:
         if not instruction.op.startswith("ld.param") or instruction.guard:

@@ -249,3 +249,20 @@ __global__ void hop(char *y, int n) {
     for (int i = threadIdx.x; i < n; i += 1 << 24)
         y[i] = 1;
 }
+
+// Each may replace its pointer, under a guard.
+__global__ void reloaded(float *y, float **list, int replace, int index) {
+    y += index;
+    asm("{ .reg .pred p; setp.ne.s32 p, %2, 0; @p ld.u64 %0, [%1]; }"
+        : "+l"(y)
+        : "l"(list), "r"(replace));
+    y[2] = 1;
+}
+
+__global__ void moved(float *y, float *other, int replace, int index) {
+    y += index;
+    asm("{ .reg .pred p; setp.eq.s32 p, %2, 0; @!p add.s64 %0, %1, 4; }"
+        : "+l"(y)
+        : "l"(other), "r"(replace));
+    y[2] = 1;
+}
