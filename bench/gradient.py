@@ -140,7 +140,8 @@ def measure_backward(table: Table, dtype: torch.dtype, shape: tuple[int, ...]) -
         def backward() -> torch.Tensor:
             return torch.autograd.grad(results, images, upstream, retain_graph=True)[0]
 
-        return gpu_ms(backward, 5), backward().float()
+        # After a compilation, autograd's thread takes some ten calls to get up to speed.
+        return gpu_ms(backward, 49), backward().float()
 
     ours, got = timed(hr.rgb_gradient(images))
     torch.compiler.reset()

@@ -36,11 +36,12 @@ typedef struct hrpy_framework {
     PyObject *adapter; /* a handrail._frameworks.Framework */
     hrpy_protocol protocol;
     bool immutable, has_dtype;
-    bool stands_in;         /* for the arrays of a trace, which have no memory yet */
-    PyObject *unpublished;  /* NULL, or the ids of immutable arrays that may still be written */
-    bool stream_ordered;    /* its device memory is freed in order on a current stream */
-    PyObject *mark_written; /* takes a changed array, or is None */
-    PyObject *trace_probes; /* NULL, or functions of which one gives true if a tracer may run */
+    bool stands_in;           /* for the arrays of a trace, which have no memory yet */
+    PyObject *unpublished;    /* NULL, or the ids of immutable arrays that may still be written */
+    bool stream_ordered;      /* its device memory is freed in order on a current stream */
+    PyObject *mark_written;   /* takes a changed array, or is None */
+    PyObject *trace_probes;   /* NULL, or functions of which one gives true if a tracer may run */
+    PyObject *current_stream; /* for HRPY_CUPY: takes a GPU, and gives a cupy.cuda.Stream */
     /* For HRPY_TORCH, looked up once: a small call would spend a tenth of its time finding them. */
     const hrpy_dlpack_exchange *exchange;
     PyObject *is_grad_enabled;
@@ -105,7 +106,7 @@ void hrpy_stop_releasing(void);
 // clang-format off
 #define HRPY_NAMES(X) \
     X(_current_level) \
-    X(allocate) X(char) X(current_stream) X(data) X(device_id) X(dtype) \
+    X(allocate) X(char) X(data) X(device_id) X(dtype) \
     X(isnative) X(may_be_followed) X(ptr) X(shape) X(strides)
 // clang-format on
 

@@ -66,6 +66,8 @@ static PyObject *new_framework(PyObject *adapter) {
                            .trace_probes = hrpy_get(adapter, "trace_probes")};
     if (self.protocol == HRPY_TORCH && !read_torch(adapter, &self))
         self.protocol = HRPY_ADAPTER;
+    if (self.protocol == HRPY_CUPY)
+        self.current_stream = hrpy_get(adapter, "current_stream");
     if (PyErr_Occurred())
         return NULL;
     return Py_BuildValue("(y#O)", (const char *)&self, (Py_ssize_t)sizeof self, adapter);

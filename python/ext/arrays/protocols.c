@@ -159,22 +159,55 @@ static int read_integers(PyObject *tuple, int64_t values[HR_MAX_RANK]) {
     return count;
 }
 
-static bool read_numpy_dtype(PyObject *object, hr_dtype *dtype) {
-    PyObject *described = PyObject_GetAttr(object, hrpy_name.s_dtype);
-    PyObject *native = described ? PyObject_GetAttr(described, hrpy_name.s_isnative) : NULL;
+static bool translate_numpy_dtype(PyObject *described, hr_dtype *dtype) {
+    PyObject *native = PyObject_GetAttr(described, hrpy_name.s_isnative);
     PyObject *letter = native == Py_True ? PyObject_GetAttr(described, hrpy_name.s_char) : NULL;
     const char *format = letter ? PyUnicode_AsUTF8AndSize(letter, NULL) : NULL;
     bool known = format && read_format(format, dtype);
     Py_XDECREF(letter);
     Py_XDECREF(native);
+    return known;
+}
+
+/* NumPy has one object for each plain dtype, so the last few are known by their addresses. */
+static bool read_numpy_dtype(PyObject *object, hr_dtype *dtype) {
+    enum { RECENT = 4 };
+    static PyObject *recent[RECENT];
+    static hr_dtype meanings[RECENT];
+    static unsigned count;
+    PyObject *described = PyObject_GetAttr(object, hrpy_name.s_dtype);
+    int at = 0;
+    while (at < RECENT && recent[at] != described)
+        at++;
+    const bool known = described && (at < RECENT || translate_numpy_dtype(described, dtype));
+    if (known && at < RECENT) {
+        *dtype = meanings[at];
+    } else if (known) {
+        at = (int)(count++ % RECENT);
+        PyObject *oldest = recent[at];
+        recent[at] = described;
+        meanings[at] = *dtype;
+        described = oldest;
+    }
     Py_XDECREF(described);
     return known;
+}
+
+static bool read_cupy_stream(hrpy_array *array, int64_t gpu) {
+    PyObject *ordinal = PyLong_FromLongLong(gpu), *get = array->framework->current_stream;
+    PyObject *stream = ordinal ? PyObject_CallFunctionObjArgs(get, ordinal, NULL) : NULL;
+    int64_t handle = 0;
+    const bool found = stream && read_integer(PyObject_GetAttr(stream, hrpy_name.s_ptr), &handle);
+    Py_XDECREF(stream);
+    Py_XDECREF(ordinal);
+    array->stream = (void *)handle;
+    return found;
 }
 
 /* CuPy's attributes are several times quicker to read than either of its protocols. */
 bool hrpy_read_cupy(hrpy_array *array, hrpy_raw *raw) {
     PyObject *object = array->object, *memory = PyObject_GetAttr(object, hrpy_name.s_data);
-    int64_t address = 0, gpu = 0, stream = 0;
+    int64_t address = 0, gpu = 0;
     bool located = memory && read_integer(PyObject_GetAttr(memory, hrpy_name.s_ptr), &address) &&
                    read_integer(PyObject_GetAttr(memory, hrpy_name.s_device_id), &gpu);
     Py_XDECREF(memory);
@@ -183,19 +216,11 @@ bool hrpy_read_cupy(hrpy_array *array, hrpy_raw *raw) {
     raw->array =
         (hr_array){(void *)address, {HR_CUDA, (int32_t)gpu}, 0, {0}, raw->shape, raw->strides, 0};
     raw->array.ndim = read_integers(PyObject_GetAttr(object, hrpy_name.s_shape), raw->shape);
-    if (raw->array.ndim < 0 ||
-        read_integers(PyObject_GetAttr(object, hrpy_name.s_strides), raw->strides) !=
-            raw->array.ndim ||
-        !read_numpy_dtype(object, &raw->array.dtype) || !strides_to_elements(raw))
-        return false;
-    PyObject *ordinal = PyLong_FromLongLong(gpu);
-    bool ordered = ordinal && read_integer(PyObject_CallMethodObjArgs(array->framework->adapter,
-                                                                      hrpy_name.s_current_stream,
-                                                                      ordinal, NULL),
-                                           &stream);
-    Py_XDECREF(ordinal);
-    array->stream = (void *)stream;
-    return ordered;
+    return raw->array.ndim >= 0 &&
+           read_integers(PyObject_GetAttr(object, hrpy_name.s_strides), raw->strides) ==
+               raw->array.ndim &&
+           read_numpy_dtype(object, &raw->array.dtype) && strides_to_elements(raw) &&
+           read_cupy_stream(array, gpu);
 }
 
 /* The capsule stays unconsumed, so its own destructor gives the array back. */

@@ -14,11 +14,7 @@ class CuPy(Framework):
 
     def __init__(self) -> None:
         self._cupy: Any = sys.modules["cupy"]
-
-    def current_stream(self, gpu: int) -> int:
-        """The handle of CuPy's current stream on a GPU."""
-        handle: int = self._cupy.cuda.get_current_stream(gpu).ptr
-        return handle
+        self.current_stream = self._cupy.cuda.get_current_stream
 
     def adapt(
         self, x: Any, name: str, may_copy: bool, records: bool, cause: Exception | None
@@ -33,7 +29,7 @@ class CuPy(Framework):
             itemsize=x.itemsize,
             shape=x.shape,
             byte_strides=x.strides,
-            stream=self.current_stream(x.device.id),
+            stream=self.current_stream(x.device.id).ptr,
         )
 
     def empty(self, like: Any, shape: tuple[int, ...], dtype: str, gpu: int) -> Any:

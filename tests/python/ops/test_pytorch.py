@@ -54,6 +54,33 @@ def test_matmul_gradcheck(leaf, shapes, dtype):
     assert torch.autograd.gradgradcheck(hr.matmul, operands, fast_mode=True)
 
 
+def test_a_backward_pass_takes_the_dispatcher_only_where_it_is_needed(leaf):
+    from torch.utils._python_dispatch import TorchDispatchMode
+
+    seen = []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), keywords=None):
+            seen.append(str(function))
+            return function(*arguments, **(keywords or {}))
+
+    images, upstream = leaf(4, 5, 3), leaf(2, 4, 5).detach()
+    magnitude = hr.rgb_gradient(images)[2]
+
+    def pulled(result, given, **options):
+        return torch.autograd.grad(result, images, given, retain_graph=True, **options)[0]
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        plain = torch.stack([pulled(magnitude, each) for each in upstream])
+    assert "handrail::rgb_gradient_backward" not in {each.name for each in profile.events()}
+    with Watching():
+        assert torch.equal(pulled(magnitude, upstream[0]), plain[0])
+    assert "handrail.rgb_gradient_backward.default" in seen
+    assert torch.equal(pulled(magnitude, upstream, is_grads_batched=True), plain)
+    # The derivative of sgn is a tensor of zeros with no memory.
+    assert not pulled(magnitude.sgn(), upstream[0]).any()
+
+
 def test_matmul_of_mixed_types_and_memories(leaf):
     a, counts = leaf(3, 4), np.arange(8, dtype=np.int32).reshape(4, 2)
     assert torch.autograd.gradcheck(lambda x: hr.matmul(x, counts), a)

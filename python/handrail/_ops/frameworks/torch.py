@@ -10,6 +10,7 @@ from torch import Tensor
 
 from handrail import _native
 from handrail._frameworks.base import TYPE_NAMES
+from handrail._frameworks.torch import is_recording
 from handrail._ops.frameworks.operands import checked
 from handrail._ops.operation import OPERATIONS, Keywords, Operation, settings_of
 from handrail._ops.results import result_of
@@ -92,16 +93,28 @@ def _split(operation: Operation, arguments: Sequence[Any]) -> tuple[Sequence[Ten
 
 
 def _apply(operation: Operation, inputs: Sequence[Tensor], keywords: Keywords) -> tuple[Any, ...]:
-    results = _OPERATORS[operation.name](*inputs, *[keywords[name] for name in operation.keywords])
+    """The dispatcher takes longer than the rest of a call, and can leave a GPU waiting."""
+    if _needs_dispatcher(inputs):
+        values = [keywords[name] for name in operation.keywords]
+        results = _OPERATORS[operation.name](*inputs, *values)
+    else:
+        results = _compute(operation, inputs, keywords)
     return (results,) if operation.outputs == 1 else tuple(results)
 
 
-def _compute(operation: Operation, *arguments: Any) -> Any:
-    inputs, keywords = _split(operation, arguments)
+def _compute(operation: Operation, inputs: Sequence[Tensor], keywords: Keywords) -> Any:
     out = torch.empty_like(inputs[0]) if operation.like_first_input else None
+    device = keywords.get("device", "auto")
     return operation.run(
-        inputs, out, {**keywords, "device": keywords.get("device", "auto").split(",")}
+        inputs, out, {**keywords, "device": device.split(",")} if "," in device else keywords
     )
+
+
+def _needs_dispatcher(inputs: Sequence[Tensor]) -> bool:
+    """Whether autograd, a tracer or a mode must see the call, or a tensor is more than memory."""
+    if torch.compiler.is_compiling() or _is_tracked(inputs) or is_recording():
+        return True
+    return any(torch._C._dispatch_isTensorSubclassLike(x) or x._is_zerotensor() for x in inputs)
 
 
 def _fake(operation: Operation, *arguments: Any) -> Any:
@@ -149,7 +162,7 @@ def _backward(operation: Operation, ctx: Any, *upstream: Tensor | None) -> tuple
 def _register(operation: Operation) -> Any:
     name, schema = f"handrail::{operation.name}", _schema(operation)
     operator = torch.library.custom_op(
-        name, lambda *x: _compute(operation, *x), mutates_args=(), schema=schema
+        name, lambda *x: _compute(operation, *_split(operation, x)), mutates_args=(), schema=schema
     )
     operator.register_fake(lambda *x: _fake(operation, *x))
     if operation.differentiable:
