@@ -179,6 +179,19 @@ def test_refusals_under_autograd(leaf):
         first.sum().backward()
 
 
+def test_transforms_of_a_backward_pass(leaf):
+    a, b = leaf(2, 2), leaf(2, 2).detach()
+    product = hr.matmul(a, b)
+
+    def pulled(upstream):
+        return torch.autograd.grad(product, a, upstream, retain_graph=True)[0]
+
+    torch.testing.assert_close(torch.func.functionalize(lambda x: x + pulled(b))(b), b + b @ b.T)
+    torch.testing.assert_close(torch.vmap(pulled)(b[None])[0], b @ b.T)
+    with pytest.raises(hr.ArgumentError, match="no forward mode"):
+        torch.func.jvp(pulled, (b,), (b,))
+
+
 @pytest.mark.gpu
 def test_a_training_step_replays_in_a_cuda_graph_with_the_same_bits():
     inputs = [

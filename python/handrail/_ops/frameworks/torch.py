@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from handrail import _native
 from handrail._frameworks.base import TYPE_NAMES
@@ -92,8 +93,19 @@ def _split(operation: Operation, arguments: Sequence[Any]) -> tuple[Sequence[Ten
     return arguments[:count], dict(zip(operation.keywords, arguments[count:], strict=True))
 
 
+def _refuse_duals(inputs: Sequence[Tensor]) -> None:
+    """A custom operator would give a tangent of zeros."""
+    if any(forward_ad.unpack_dual(x).tangent is not None for x in inputs):
+        raise ArgumentError(
+            "An operand or its gradient has a tangent, but handrail's operators have no forward "
+            "mode. Use reverse mode, as in torch.autograd.grad."
+        )
+
+
 def _apply(operation: Operation, inputs: Sequence[Tensor], keywords: Keywords) -> tuple[Any, ...]:
-    """The dispatcher takes longer than the rest of a call, and can leave a GPU waiting."""
+    """Goes round the dispatcher where it can: that takes longer than the rest of a call."""
+    if forward_ad._current_level >= 0:
+        _refuse_duals(inputs)
     if _needs_dispatcher(inputs):
         values = [keywords[name] for name in operation.keywords]
         results = _OPERATORS[operation.name](*inputs, *values)
@@ -114,7 +126,9 @@ def _needs_dispatcher(inputs: Sequence[Tensor]) -> bool:
     """Whether autograd, a tracer or a mode must see the call, or a tensor is more than memory."""
     if torch.compiler.is_compiling() or _is_tracked(inputs) or is_recording():
         return True
-    return any(torch._C._dispatch_isTensorSubclassLike(x) or x._is_zerotensor() for x in inputs)
+    return torch._C._are_functorch_transforms_active() or any(
+        torch._C._dispatch_isTensorSubclassLike(x) or x._is_zerotensor() for x in inputs
+    )
 
 
 def _fake(operation: Operation, *arguments: Any) -> Any:
