@@ -75,10 +75,17 @@ def _told(kernel: Checked, data: bytes) -> tuple[type[Error], str]:
     if site.finding == Finding.ASSERTION:
         which = f"the assertion `{site.text}`" if site.text else "an assertion"
         return DeviceError, f"{name} failed {which} at {site.touches[0].place}.\n{who}"
+    if not _has_extent(failure):
+        failure = failure._replace(pointer=0, begin=0, size=0, lead=0, element_size=0, name=b"")
     array = _array(kernel, sites, failure)
     touch, what, advice = _stray(site, failure, array)
     verb, fate = ("wrote", "write was dropped") if touch.writes else ("read", "read was skipped")
     return BoundsError, f"{name} {verb} {what}.\n{who} The {fate}. {advice}"
+
+
+def _has_extent(failure: _Failure) -> bool:
+    """Otherwise the kernel has left those fields as they were."""
+    return failure.site & 0xFFFF < bounds.FIRST_VARIABLE_TAG - 1
 
 
 def _stray(site: Site, failure: _Failure, array: _Array) -> tuple[Touch, str, str]:
@@ -144,7 +151,7 @@ def _array(kernel: Checked, sites: Sites, failure: _Failure) -> _Array:
         path, target = _parameter(kernel, *sites.parameters[tag])
     given = failure.name.rstrip(b"\0").decode(errors="replace")
     name, unit = given or path or "pointer", failure.element_size or (target.size if target else 0)
-    has_extent = tag < bounds.FIRST_VARIABLE_TAG - 1
+    has_extent = _has_extent(failure)
     if tag == bounds.NULL_TAG or (has_extent and failure.begin == 0):
         return _Array(
             name, 0, unit, advice="Pass an array, or test for NULL.", holds=f"{name} is NULL"

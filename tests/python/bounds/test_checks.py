@@ -178,6 +178,28 @@ def test_a_pointer_that_a_guarded_sum_may_replace(place, overruns):
     assert [np.flatnonzero(place.get(x)).tolist() for x in (y, other)] == [[], [3]]
 
 
+def test_a_register_that_either_of_two_guards_writes(place, overruns):
+    a, b, _ = place.in_a_row(np.zeros(2, np.float32), np.zeros(5, np.float32))
+    with raises("either_sum wrote a[4] at ..., but a has 2 elements"):
+        place.run(overruns.either_sum[1, 1], a, b, 1, 16)
+    with raises("either_sum wrote b[5] at ..., but b has 5 elements"):
+        place.run(overruns.either_sum[1, 1], a, b, 0, 20)
+    place.run(overruns.either_sum[1, 1], a, b, 0, 16)
+    index = place.put(np.int64([12]))
+    place.run(overruns.index_or_zero[1, 1], [a], index, 0)
+    with raises("index_or_zero wrote list[0][3] at ..., but list[0] has 2 elements"):
+        place.run(overruns.index_or_zero[1, 1], [a], index, 1)
+    assert [np.flatnonzero(place.get(x)).tolist() for x in (a, b)] == [[0], [4]]
+
+
+def test_a_null_that_is_no_argument_takes_nothing_from_an_earlier_report(place, overruns):
+    y = place.zeros(4)
+    with raises("last_or_null wrote y[4]"):
+        place.run(overruns.last_or_null[1, 1], y, 4, 1)
+    with raises("last_or_null wrote pointer[1] at ..., but pointer is NULL"):
+        place.run(overruns.last_or_null[1, 1], y, 0, 1)
+
+
 def test_calls_results_and_recursion(place, overruns):
     y, x, _ = place.in_a_row(np.zeros(2, np.float32), np.ones(6, np.float32))
     place.run(overruns.calls[1, 1], y, x, 1, 5)

@@ -145,12 +145,16 @@ class Reading(Graph):
     ) -> Value | None:
         """What may be a pointer is a choice between the result and what the register had."""
         old = self._now.get(name, self.undefined)
-        if self._bits[name] != 64 or old is self.undefined:
+        if self._bits[name] != 64 or (old is self.undefined and not made):
             return None
         new = made or self._placed("opaque", block, at, name, instruction)
-        choices = (old, new) if instruction.guard[0] == "!" else (new, old)
         test = self._current(instruction.guard.lstrip("!"), block, at)
-        return self.get("selp.b64", 64, *choices, test)
+        is_negated = instruction.guard[0] == "!"
+        if old is self.undefined:
+            old = new
+        elif old.name == "selp" and old.inputs[2] is test:
+            old = old.inputs[0 if is_negated else 1]
+        return self.new("selp.b64", 64, (old, new, test) if is_negated else (new, old, test))
 
     def _parameter(self, at: int, instruction: Instruction, name: str) -> Value | None:
         if not instruction.op.startswith("ld.param") or instruction.guard:

@@ -266,3 +266,27 @@ __global__ void moved(float *y, float *other, int replace, int index) {
         : "l"(other), "r"(replace));
     y[2] = 1;
 }
+
+__global__ void either_sum(float *a, float *b, int first, long bytes) {
+    float *chosen;
+    asm("{ .reg .pred p; setp.ne.s32 p, %3, 0; @p add.s64 %0, %1, %4; @!p add.s64 %0, %2, %4; }"
+        : "=l"(chosen)
+        : "l"(a), "l"(b), "r"(first), "l"(bytes));
+    *chosen = 1;
+}
+
+// The register holds a pointer first, and an index afterwards.
+__global__ void index_or_zero(float **list, const long *index, int reads) {
+    long at = (long)index;
+    asm("{ .reg .pred p; setp.ne.s32 p, %1, 0; @p ld.u64 %0, [%0]; @!p mov.b64 %0, 0; }"
+        : "+l"(at)
+        : "r"(reads));
+    *(float *)((char *)list[0] + at) = 1;
+}
+
+__global__ void last_or_null(float *y, int count, int index) {
+    float *last = nullptr;
+    for (int i = 0; i < count; i++)
+        *(last = y + i) = 2;
+    last[index] = 1;
+}
