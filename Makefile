@@ -53,6 +53,8 @@ bench: build
 	@$(ENTER) && "$$py" bench/run.py $(BENCH_FLAGS)
 
 CONFIGURE = cmake -S . -DHANDRAIL_PYTHON=ON -DHANDRAIL_TESTS=ON -DPython_EXECUTABLE="$$py" $(CMAKE_FLAGS)
+# -O1 builds in less than half the time, but brings false warnings.
+QUICK_BUILD = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -w -fno-var-tracking'
 # GCC 12's ThreadSanitizer cannot start if addresses are as random as some systems make them.
 FIXED_ADDRESSES = $$(setarch -R true 2>/dev/null && echo setarch -R)
 
@@ -64,15 +66,15 @@ sanitize:
 sanitize-memory: NEEDS = test
 sanitize-memory: build
 	@$(ENTER) && $(CONFIGURE) -B build-sanitize -DHANDRAIL_SANITIZE=address,undefined \
-		-DCMAKE_BUILD_TYPE=RelWithDebInfo >/dev/null && \
+		$(QUICK_BUILD) >/dev/null && \
 		cmake --build build-sanitize -j $(JOBS) >/dev/null && (cd build-sanitize && $(CTEST)) && \
 		"$$py" tools/sanitize.py build-sanitize $(MEMORY_TESTS) $(PYTEST_FLAGS)
 
-# The tests of threads, under ThreadSanitizer. -O1 builds quickly, but brings false warnings.
+# The tests of threads, under ThreadSanitizer.
 sanitize-threads: NEEDS = test
 sanitize-threads: build
 	@$(ENTER) && $(CONFIGURE) -B build-threads -DHANDRAIL_SANITIZE=thread \
-		-DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS='-O1 -w' >/dev/null && \
+		$(QUICK_BUILD) >/dev/null && \
 		cmake --build build-threads -j $(JOBS) >/dev/null && \
 		(cd build-threads && $(FIXED_ADDRESSES) ctest --output-on-failure -R test_threads) && \
 		$(FIXED_ADDRESSES) "$$py" tools/sanitize.py build-threads $(THREAD_TESTS) $(PYTEST_FLAGS)

@@ -32,6 +32,7 @@ def commands(build: Path) -> list[list[str]]:
         plain += [f"-isystem{folder}" for folder in folders]
     standards = {".c": "-std=gnu11", ".cpp": "-std=c++20"}
     files = [path for folder in FOLDERS for path in sorted((ROOT / folder).rglob("*.c*"))]
+    files.sort(key=lambda path: path.suffix != ".cpp")  # The slowest must not be left till last.
     return [
         [
             "clang-tidy",

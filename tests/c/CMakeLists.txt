@@ -19,6 +19,9 @@ foreach(name test_api test_conjugate)
     ENVIRONMENT HANDRAIL_CACHE_DIR=${PROJECT_BINARY_DIR}/cache)
 endforeach()
 
+# The longest start first.
+set_tests_properties(test_api test_failures_products test_kernels_compile PROPERTIES COST 100)
+
 add_subdirectory(failures)
 target_link_libraries(test_failures_products PRIVATE sweep)
 target_link_libraries(test_failures_gradients PRIVATE sweep)

@@ -12,6 +12,8 @@ import driver
 
 HERE = Path(__file__).parent
 UV = [sys.executable, "-m", "uv"]
+# For the builds beside the wheel's, which test only what is installed where. It is 5x as quick.
+UNOPTIMISED = "-DCMAKE_C_FLAGS_RELEASE=-O0 -Dalways_inline=unused"
 _HIDDEN = ("PYTHON", "HANDRAIL_", "LD_", "CONDA_", "VIRTUAL_ENV", "MYPYPATH", "MAKE", "MFLAGS")
 
 
@@ -74,7 +76,8 @@ class Environment:
 
     def pip_install(self, requirement):
         self.install("pip")
-        self.run(self.python, "-m", "pip", "install", "--no-compile", requirement)
+        command = [self.python, "-m", "pip", "install", "--no-compile", requirement]
+        self.run(*command, SKBUILD_CMAKE_ARGS=UNOPTIMISED)
         return self
 
     def run(self, *command, **options):

@@ -9,7 +9,7 @@ import pytest
 
 import driver
 import handrail as hr
-from environments import named, program, run
+from environments import UNOPTIMISED, named, program, run
 
 EXAMPLE = driver.ROOT / "examples" / "c"
 PRINTED = {
@@ -25,7 +25,7 @@ PRINTED = {
 def prefix(new_folder):
     """Moved after it was installed, and with its build folder gone."""
     folder, cmake = new_folder(), program("cmake")
-    run(cmake, "-S", driver.ROOT, "-B", folder / "build")
+    run(cmake, "-S", driver.ROOT, "-B", folder / "build", UNOPTIMISED)
     run(cmake, "--build", folder / "build", "--parallel", str(os.cpu_count()))
     run(cmake, "--install", folder / "build", "--prefix", folder / "first")
     shutil.rmtree(folder / "build")

@@ -61,6 +61,12 @@ def pytest_collection_modifyitems(items):
                 item.add_marker(pytest.mark.skip(reason=reason))
 
 
+def pytest_collection_finish():
+    """Or each collection of garbage would walk all the frameworks' objects."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _real_nvrtc_for_loads():
     """hr.load keeps the first NVRTC that it finds, which must not be the fake one."""

@@ -58,11 +58,12 @@ def round_once(integers, dtype):
 
 
 def exact_product(a, b):
-    """a @ b as Python integers, from 16-bit halves whose products NumPy's int64 holds."""
+    """a @ b as Python integers, from 16-bit halves whose sums of products float64 holds."""
+    assert a.shape[-1] <= 2**21
     a, b = a.astype(np.int64), b.astype(np.int64)
     halves = [[(x >> 16, 16), (x & 0xFFFF, 0)] for x in (a, b)]
     return sum(
-        np.asarray(x @ y).astype(object) * (1 << (s + t))
+        np.asarray(x.astype(float) @ y.astype(float), np.int64).astype(object) * (1 << (s + t))
         for x, s in halves[0]
         for y, t in halves[1]
     )
