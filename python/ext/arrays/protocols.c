@@ -170,25 +170,30 @@ static bool translate_numpy_dtype(PyObject *described, hr_dtype *dtype) {
 }
 
 /* NumPy has one object for each plain dtype, so the last few are known by their addresses. */
-static bool read_numpy_dtype(PyObject *object, hr_dtype *dtype) {
+static bool recall_numpy_dtype(PyObject *described, hr_dtype *dtype) {
     enum { RECENT = 4 };
     static PyObject *recent[RECENT];
     static hr_dtype meanings[RECENT];
     static unsigned count;
-    PyObject *described = PyObject_GetAttr(object, hrpy_name.s_dtype);
-    int at = 0;
-    while (at < RECENT && recent[at] != described)
-        at++;
-    const bool known = described && (at < RECENT || translate_numpy_dtype(described, dtype));
-    if (known && at < RECENT) {
-        *dtype = meanings[at];
-    } else if (known) {
-        at = (int)(count++ % RECENT);
-        PyObject *oldest = recent[at];
-        recent[at] = described;
-        meanings[at] = *dtype;
-        described = oldest;
+    for (int i = 0; i < RECENT; i++) {
+        if (recent[i] == described) {
+            *dtype = meanings[i];
+            return true;
+        }
     }
+    if (!translate_numpy_dtype(described, dtype))
+        return false;
+    const unsigned at = count++ % RECENT;
+    PyObject *oldest = recent[at];
+    recent[at] = Py_NewRef(described);
+    meanings[at] = *dtype;
+    Py_XDECREF(oldest);
+    return true;
+}
+
+static bool read_numpy_dtype(PyObject *object, hr_dtype *dtype) {
+    PyObject *described = PyObject_GetAttr(object, hrpy_name.s_dtype);
+    const bool known = described && recall_numpy_dtype(described, dtype);
     Py_XDECREF(described);
     return known;
 }

@@ -116,9 +116,8 @@ def _apply(operation: Operation, inputs: Sequence[Tensor], keywords: Keywords) -
 
 def _compute(operation: Operation, inputs: Sequence[Tensor], keywords: Keywords) -> Any:
     out = torch.empty_like(inputs[0]) if operation.like_first_input else None
-    device = keywords.get("device", "auto")
     return operation.run(
-        inputs, out, {**keywords, "device": device.split(",")} if "," in device else keywords
+        inputs, out, {**keywords, "device": keywords.get("device", "auto").split(",")}
     )
 
 
